@@ -1,0 +1,97 @@
+//! `ContextBound`: the release path for other libraries' values.
+
+use super::ledger::Tag;
+use super::{Context, release};
+use crate::error::{Error, Result, hook};
+use std::fmt;
+use std::mem::{ManuallyDrop, needs_drop};
+use std::result::Result as StdResult;
+
+const NAME: &str = "bound value";
+
+/// A value of another library that is made, used and dropped inside its own context, on any thread.
+///
+/// When this is dropped, the value is dropped at once, in its context. If that context cannot be
+/// entered (after a reset or a fork, once the driver has shut down, or in a host callback), the value
+/// is forgotten instead, since its destructor would hand the driver a dead handle. It is never
+/// dropped later or elsewhere, so `T` needs no bounds.
+///
+/// ```
+/// # cuscope::sim::install()?;
+/// use cuscope::{Context, ContextBound};
+///
+/// struct Handle; // say, of cuBLAS
+/// impl Drop for Handle {
+///     fn drop(&mut self) {
+///         assert_eq!(Context::current().unwrap().device().ordinal(), 1);
+///     }
+/// }
+///
+/// let handle = ContextBound::try_new(&Context::primary(1)?, || cuscope::Result::Ok(Handle))?;
+/// handle.with(|_handle| { /* context 1 is current here */ })?;
+/// std::thread::spawn(move || drop(handle)).join().unwrap();
+/// # Ok::<(), cuscope::Error>(())
+/// ```
+pub struct ContextBound<T> {
+    /// `None` only once it is being closed.
+    value: Option<ManuallyDrop<T>>,
+    context: Context,
+    _tag: Tag,
+}
+
+impl<T> ContextBound<T> {
+    /// Binds a value that was made in `context`.
+    #[track_caller]
+    pub fn new(context: &Context, value: T) -> Self {
+        Self { value: Some(ManuallyDrop::new(value)), context: context.clone(), _tag: Tag::named(NAME, context.id()) }
+    }
+
+    /// Makes a value inside `context`, and binds it.
+    #[track_caller]
+    pub fn try_new<E: From<Error>>(context: &Context, make: impl FnOnce() -> StdResult<T, E>) -> StdResult<Self, E> {
+        Ok(Self::new(context, context.scope(make)?))
+    }
+
+    /// Lends the value to a closure that runs in its context.
+    ///
+    /// # Errors
+    /// If the context cannot be entered. The closure is not run then.
+    pub fn with<R>(&self, work: impl FnOnce(&T) -> R) -> Result<R> {
+        self.context.scope(|| Ok(work(self.value.as_ref().expect("only closing takes the value"))))
+    }
+
+    /// Like [`with`](Self::with), for a closure that changes the value.
+    pub fn with_mut<R>(&mut self, work: impl FnOnce(&mut T) -> R) -> Result<R> {
+        self.context.scope(|| Ok(work(self.value.as_mut().expect("only closing takes the value"))))
+    }
+
+    /// Gives the value to a closure that runs in its context, such as a destructor that can fail.
+    ///
+    /// # Errors
+    /// If the context cannot be entered. The value is forgotten then.
+    pub fn close_with<R>(mut self, close: impl FnOnce(T) -> R) -> Result<R> {
+        let value = self.value.take().expect("only closing takes the value");
+        release::in_scope(&self.context, || close(ManuallyDrop::into_inner(value)))
+    }
+
+    /// The context that the value is bound to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+}
+
+impl<T> Drop for ContextBound<T> {
+    fn drop(&mut self) {
+        let Some(value) = self.value.take().filter(|_| needs_drop::<T>()) else { return };
+        if let Err(error) = release::in_scope(&self.context, || drop(ManuallyDrop::into_inner(value))) {
+            hook::report(NAME, self.context.id(), error);
+        }
+    }
+}
+
+/// It does not show the value, whose `Debug` may need the context.
+impl<T> fmt::Debug for ContextBound<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ContextBound").field("context", &self.context).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,95 @@
+//! A GPU, and what can be asked about it without starting a context.
+
+use super::{Context, ContextGuard};
+use crate::driver::{Attribute, RawDevice, driver};
+use crate::error::{Error, Result};
+use std::fmt;
+
+/// A GPU. Holding one starts no context and reserves nothing.
+///
+/// ```
+/// # cuscope::sim::install()?;
+/// use cuscope::Device;
+///
+/// for ordinal in 0..Device::count()? {
+///     let device = Device::get(ordinal)?;
+///     println!("{}: {} MiB", device.name()?, device.total_memory()? >> 20);
+/// }
+/// # Ok::<(), cuscope::Error>(())
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Device {
+    ordinal: u32,
+    pub(crate) raw: RawDevice,
+}
+
+impl Device {
+    /// How many devices are visible.
+    ///
+    /// # Errors
+    /// With no usable driver or no device the answer is an error that says why, and never zero.
+    pub fn count() -> Result<usize> {
+        usize::try_from(driver()?.device_count()?).ok().filter(|&count| count > 0).ok_or(Error::NoDevice)
+    }
+
+    /// The device with this ordinal, counted from 0 among the visible ones.
+    ///
+    /// # Errors
+    /// [`Error::InvalidOrdinal`] if there are not so many.
+    pub fn get(ordinal: usize) -> Result<Self> {
+        let count = Self::count()?;
+        if ordinal >= count {
+            return Err(Error::InvalidOrdinal { ordinal, count });
+        }
+        Ok(Self { ordinal: ordinal as u32, raw: driver()?.device(ordinal as i32)? })
+    }
+
+    pub(crate) fn from_raw(raw: RawDevice) -> Result<Self> {
+        let mut devices = (0..Self::count()?).map(Self::get);
+        devices.find(|device| !matches!(device, Ok(device) if device.raw != raw)).unwrap_or(Err(Error::NoDevice))
+    }
+
+    /// Enters the device's primary context, starting it if need be.
+    ///
+    /// The context ends with the scope unless something else holds it, and starting one takes about
+    /// a tenth of a second. To enter often, keep a [`Context::primary`].
+    #[track_caller]
+    pub fn enter(self) -> Result<ContextGuard> {
+        Context::primary(self.ordinal())?.enter()
+    }
+
+    /// The device's position among the visible ones.
+    pub fn ordinal(self) -> usize {
+        self.ordinal as usize
+    }
+
+    /// The product name, such as `NVIDIA H100 80GB HBM3`.
+    pub fn name(self) -> Result<String> {
+        driver()?.device_name(self.raw)
+    }
+
+    /// The identifier that stays the same whatever `CUDA_VISIBLE_DEVICES` says.
+    pub fn uuid(self) -> Result<[u8; 16]> {
+        driver()?.device_uuid(self.raw)
+    }
+
+    /// The size of the device's memory in bytes. See also [`Context::free_memory`].
+    pub fn total_memory(self) -> Result<usize> {
+        driver()?.device_memory(self.raw)
+    }
+
+    /// The compute capability, major and minor.
+    pub fn compute_capability(self) -> Result<(u32, u32)> {
+        Ok((self.attribute(Attribute::CapabilityMajor)?, self.attribute(Attribute::CapabilityMinor)?))
+    }
+
+    pub(crate) fn attribute(self, attribute: Attribute) -> Result<u32> {
+        Ok(driver()?.device_attribute(attribute, self.raw)?.unsigned_abs())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.ordinal).finish()
+    }
+}

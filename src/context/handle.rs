@@ -1,0 +1,224 @@
+//! `Context`, the handle that users hold.
+
+use super::lifetime::{self, Attachment, Handle};
+use super::release::Owned;
+use super::{Clock, ContextGuard, Device, Owner, stack};
+use crate::driver::{Driver, RawContext, driver};
+use crate::error::{ContextId, Error, Result};
+use crate::util::lock;
+use std::any::Any;
+use std::ffi::c_void;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::result::Result as StdResult;
+use std::sync::Arc;
+
+/// A CUDA context. Clones, open scopes and resources all keep it alive.
+///
+/// Making one does not make it current: [`with_context!`](crate::with_context),
+/// [`scope`](Self::scope) and [`enter`](Self::enter) do that, for as long as a scope lasts.
+///
+/// ```
+/// # cuscope::sim::install()?;
+/// use cuscope::{Context, DeviceBuffer};
+///
+/// let gpu = Context::primary(0)?;
+/// let buffer = gpu.scope(|| DeviceBuffer::from_slice(&[1, 2, 3]))?;
+/// assert_eq!(Context::current(), None);
+/// assert_eq!(buffer.context(), &gpu);
+/// # Ok::<(), cuscope::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Context(Handle);
+
+impl Context {
+    /// The primary context of a device: the one that the CUDA runtime, PyTorch, cudarc and cust share.
+    ///
+    /// After a reset this gives a new context, which is not equal to the old one.
+    ///
+    /// # Errors
+    /// If there is no usable driver or no such device.
+    #[track_caller]
+    pub fn primary(ordinal: usize) -> Result<Self> {
+        lifetime::primary(Device::get(ordinal)?).map(Self)
+    }
+
+    /// A new context on a device, shared with no other library. Prefer [`primary`](Self::primary):
+    /// each context costs hundreds of megabytes, and contexts take turns on the device.
+    #[track_caller]
+    pub fn create(ordinal: usize) -> Result<Self> {
+        lifetime::create(Device::get(ordinal)?).map(Self)
+    }
+
+    /// Uses a `CUcontext` that other code owns. cuscope never destroys it. If it is a primary
+    /// context, cuscope retains it as [`primary`](Self::primary) does.
+    ///
+    /// # Safety
+    /// `raw` must be a context's handle. Unless it is a primary context, it must not be destroyed
+    /// until the result, its clones, its scopes and its resources are dropped and
+    /// [`finish_releases`](crate::finish_releases) has returned `true`.
+    #[track_caller]
+    pub unsafe fn borrow_raw(raw: *mut c_void) -> Result<Self> {
+        if raw.is_null() {
+            return Err(Error::invalid("the context's handle is null: pass a live CUcontext"));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { lifetime::borrow(RawContext(raw)) }.map(Self)
+    }
+
+    /// Uses the context that the driver has current on this thread, whoever made it so.
+    ///
+    /// # Errors
+    /// [`Error::NoContext`] if there is none.
+    ///
+    /// # Safety
+    /// As for [`borrow_raw`](Self::borrow_raw), for that context.
+    #[track_caller]
+    pub unsafe fn borrow_current() -> Result<Self> {
+        let raw = driver()?.current_context()?;
+        // SAFETY: the caller's promise.
+        if raw.is_null() { Err(Error::NoContext) } else { unsafe { Self::borrow_raw(raw.0) } }
+    }
+
+    /// The context of this thread's innermost open scope. It does not ask the driver, so it ignores
+    /// what other libraries have made current.
+    pub fn current() -> Option<Self> {
+        stack::innermost()
+    }
+
+    /// Opens a scope that lasts until the guard is dropped.
+    ///
+    /// # Errors
+    /// [`Error::ContextLost`] if the context was reset. After any error the thread is as it was.
+    #[inline]
+    pub fn enter(&self) -> Result<ContextGuard> {
+        let entry = self.owner().enter(driver()?)?;
+        Ok(ContextGuard::new(stack::open(self, entry)))
+    }
+
+    /// Runs a closure in a scope. Its errors and the entry's come back as one `Result`.
+    #[inline]
+    pub fn scope<T, E: From<Error>>(&self, work: impl FnOnce() -> StdResult<T, E>) -> StdResult<T, E> {
+        let _guard = self.enter()?;
+        work()
+    }
+
+    /// Waits for all work on all of the context's streams.
+    ///
+    /// The driver ruins any graph capture that is under way in the context.
+    /// [`Stream::synchronize`](crate::Stream::synchronize) does not.
+    pub fn synchronize(&self) -> Result<()> {
+        let covered = self.clock().tick();
+        self.run(|driver| driver.synchronize_context())?;
+        self.clock().done.raise(covered);
+        Ok(())
+    }
+
+    /// How many bytes of the device's memory are free. Other processes change it at any time.
+    pub fn free_memory(&self) -> Result<usize> {
+        self.run(|driver| driver.free_memory())
+    }
+
+    /// The device that the context is on.
+    pub fn device(&self) -> Device {
+        self.0.device
+    }
+
+    /// The name by which errors and the drop hook know this context.
+    #[inline]
+    pub fn id(&self) -> ContextId {
+        self.owner().id
+    }
+
+    /// The `CUcontext`, for other libraries. They must not destroy it.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.owner().raw().0
+    }
+
+    /// Drops this handle. If it was the last, releases the context now and returns any error.
+    pub fn close(self) -> Result<()> {
+        Arc::into_inner(self.0).map_or(Ok(()), Owned::close)
+    }
+}
+
+impl Context {
+    /// The context that a constructor without `_in` uses.
+    pub(crate) fn innermost() -> Result<Self> {
+        Self::current().ok_or(Error::NoContext)
+    }
+
+    #[inline]
+    pub(crate) fn owner(&self) -> &Owner {
+        &self.0.owner
+    }
+
+    #[inline]
+    pub(crate) fn run<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
+        self.owner().run(work)
+    }
+
+    pub(crate) fn clock(&self) -> &Arc<Clock> {
+        &self.0.clock
+    }
+
+    pub(crate) fn has_memory_pool(&self) -> bool {
+        self.0.has_memory_pool
+    }
+
+    /// The context's attachment. Only one type is ever attached.
+    #[inline]
+    pub(crate) fn attachment<A: Attachment + Default>(&self) -> &A {
+        let attachment: &dyn Any = &**self.0.attachment.get_or_init(|| Box::new(A::default()));
+        attachment.downcast_ref().expect("only one type is ever attached")
+    }
+
+    /// Fails, naming both, unless `owner` is this context.
+    #[inline]
+    pub(crate) fn must_own(&self, resource: &'static str, owner: &Self) -> Result<()> {
+        if self == owner {
+            Ok(())
+        } else {
+            Err(Error::WrongContext { resource, owner: owner.id(), used_in: self.id() })
+        }
+    }
+
+    /// Lets this context, which is current, reach `peer`'s memory directly if the devices allow it.
+    /// Copies work without that, through the host, so a refusal is no error.
+    pub(crate) fn try_peer_access(&self, driver: &Driver, peer: &Self) {
+        let mut tried = lock(&self.0.peers);
+        if self.device() == peer.device() || tried.contains(&peer.id()) {
+            return;
+        }
+        tried.push(peer.id());
+        if matches!(driver.can_access_peer(self.device().raw, peer.device().raw), Ok(1..)) {
+            // SAFETY: `peer` keeps its handle from being destroyed.
+            let _ = unsafe { driver.enable_peer_access(peer.owner().raw(), 0) };
+        }
+    }
+}
+
+impl PartialEq for Context {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        // All handles to a context share one allocation.
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Context {}
+
+impl Hash for Context {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id().hash(state);
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("id", &self.id().number).field("device", &self.id().device).finish()
+    }
+}
+
+// A panic leaves nothing in a context half changed.
+impl std::panic::UnwindSafe for Context {}
+impl std::panic::RefUnwindSafe for Context {}

@@ -1,0 +1,153 @@
+//! What a `Context` points to: how it is obtained, shared between handles, and given back.
+
+use super::ledger::Tag;
+use super::owner::{self, Owner};
+use super::release::{self, Owned, Patience, Progress, Release};
+use super::{Clock, Device};
+use crate::driver::{Attribute, Driver, RawContext, driver};
+use crate::error::{ContextId, Error, Result};
+use crate::util::lock;
+use scopeguard::ScopeGuard;
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+/// State that a later part of the crate keeps in a context, and releases just before it.
+pub(crate) trait Attachment: Any + Send + Sync {
+    fn release(&self, driver: &Driver) -> Result<Progress>;
+}
+
+/// What we have to give back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Claim {
+    Retain,
+    Created,
+    Borrowed,
+}
+
+/// Aligned so that the reference count, which threads write, is not on the line that they read.
+#[repr(align(128))]
+pub(super) struct Shared {
+    pub owner: Owner,
+    pub device: Device,
+    pub has_memory_pool: bool,
+    pub clock: Arc<Clock>,
+    pub attachment: OnceLock<Box<dyn Attachment>>,
+    /// The contexts that peer access was tried for.
+    pub peers: Mutex<Vec<ContextId>>,
+    claim: Claim,
+}
+
+impl Release for Shared {
+    const NAME: &'static str = "context";
+    const IS_SLOW: bool = true;
+
+    fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    fn release(&mut self, driver: &Driver, _: Patience) -> Result<Progress> {
+        self.attachment.get().map_or(Ok(Progress::Done), |attachment| attachment.release(driver))
+    }
+
+    fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
+        let driver = driver()?;
+        let is_lost = matches!(released, Err(Error::ContextLost));
+        let given_back = self.owner.relaxed(driver, || match self.claim {
+            // SAFETY: this is the one release of our retain, which a reset does not cancel.
+            Claim::Retain => unsafe { driver.release_primary(self.device.raw) },
+            // SAFETY: we created it, it is alive, and no handle or resource of ours refers to it.
+            Claim::Created if !is_lost => unsafe { driver.destroy_context(self.owner.raw()) },
+            Claim::Created | Claim::Borrowed => Ok(()),
+        });
+        released.and(given_back?)
+    }
+}
+
+pub(super) type Handle = Arc<Owned<Shared>>;
+
+/// The contexts in use. All handles to one context share one state, since stamps need one clock.
+static KNOWN: Mutex<BTreeMap<u64, Weak<Owned<Shared>>>> = Mutex::new(BTreeMap::new());
+
+fn known(number: u64) -> Option<Handle> {
+    lock(&KNOWN).get(&number)?.upgrade()
+}
+
+/// Finds the context among the known ones, or adds it. Says whether it took over the claim.
+///
+/// # Safety
+/// `claim`, or for a borrowed context the user, must keep `raw` from being destroyed.
+#[track_caller]
+unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, claim: Claim) -> Result<(Handle, bool)> {
+    // SAFETY: the caller's promise.
+    let id = ContextId { number: unsafe { driver.context_number(raw) }?, device: device.ordinal() };
+    let has_memory_pool = device.attribute(Attribute::HasMemoryPools)? != 0;
+    let mut known = lock(&KNOWN);
+    if let Some(handle) = known.get(&id.number).and_then(Weak::upgrade) {
+        return Ok((handle, false));
+    }
+    // SAFETY: the claim is given back only when `Shared`, and this `Owner` in it, are released.
+    let owner = unsafe { Owner::new(raw, id) };
+    let (clock, attachment, peers) = Default::default();
+    let shared = Shared { owner, device, has_memory_pool, clock, attachment, peers, claim };
+    let handle = Arc::new(Owned::new(shared, Tag::after::<Shared>(id)));
+    known.retain(|_, handle| handle.strong_count() > 0);
+    known.insert(id.number, Arc::downgrade(&handle));
+    Ok((handle, true))
+}
+
+/// Undoes a half-done step. No `ContextId` may exist yet, so the report names the device.
+fn roll_back(device: Device, undone: Result<()>) {
+    release::report::<Shared>(ContextId { number: 0, device: device.ordinal() }, undone);
+}
+
+#[track_caller]
+pub(super) fn primary(device: Device) -> Result<Handle> {
+    let driver = driver()?;
+    let raw = driver.retain_primary(device.raw)?;
+    // SAFETY: this releases the retain above, and runs only if nothing took it over.
+    let retain = scopeguard::guard((), |()| roll_back(device, unsafe { driver.release_primary(device.raw) }));
+    // SAFETY: a retained primary context is not destroyed.
+    let (handle, took_claim) = unsafe { adopt(driver, raw, device, Claim::Retain) }?;
+    if took_claim {
+        ScopeGuard::into_inner(retain);
+    }
+    Ok(handle)
+}
+
+#[track_caller]
+pub(super) fn create(device: Device) -> Result<Handle> {
+    let driver = driver()?;
+    let raw = driver.create_and_push_context(0, device.raw)?;
+    // SAFETY: the context is new, and this runs only if nothing took it over. Destroying also pops.
+    let created = scopeguard::guard((), |()| roll_back(device, unsafe { driver.destroy_context(raw) }));
+    owner::pop(driver)?;
+    // SAFETY: only the claim's release destroys it.
+    let (handle, _) = unsafe { adopt(driver, raw, device, Claim::Created) }?;
+    ScopeGuard::into_inner(created);
+    Ok(handle)
+}
+
+/// # Safety
+/// As for `Context::borrow_raw`, and `raw` is not null.
+#[track_caller]
+pub(super) unsafe fn borrow(raw: RawContext) -> Result<Handle> {
+    let driver = driver()?;
+    // SAFETY: the caller's promise.
+    let number = unsafe { driver.context_number(raw) }?;
+    if let Some(handle) = known(number) {
+        return Ok(handle);
+    }
+    // SAFETY: the caller's promise. The device is not known yet, and only a report would show it.
+    let visitor = unsafe { Owner::new(raw, ContextId { number, device: 0 }) };
+    let device = Device::from_raw(visitor.run(|driver| driver.current_device())?)?;
+    // If it is the primary context, take a retain of our own. Asking must not start that context.
+    if driver.is_primary_active(device.raw)? {
+        let primary = primary(device)?;
+        if primary.owner.raw() == raw {
+            return Ok(primary);
+        }
+    }
+    // SAFETY: the caller's promise.
+    Ok(unsafe { adopt(driver, raw, device, Claim::Borrowed) }?.0)
+}

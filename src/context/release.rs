@@ -1,0 +1,157 @@
+//! The one path by which every resource is released.
+
+use super::ledger::Tag;
+use super::{Context, Owner, reaper};
+use crate::driver::process::{self, ExitHold};
+use crate::driver::{Driver, driver};
+use crate::error::{ContextId, Error, Result, hook};
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+/// Whether a release may make a call that waits for the device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    MustNotBlock,
+    MayBlock,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Done,
+    /// Queued work stands in the way. Try again later.
+    Busy,
+}
+
+/// A kind of resource. Dropping one plainly gives nothing back to the driver.
+pub(crate) trait Release: Send + Sized + 'static {
+    const NAME: &'static str;
+    /// Whether the release is one that the driver's shutdown must wait for.
+    const IS_SLOW: bool = false;
+
+    fn owner(&self) -> &Owner;
+
+    /// Releases the resource if that needs no driver call, and says whether it did.
+    #[inline]
+    fn release_on_host(&mut self) -> bool {
+        false
+    }
+
+    /// Runs with the owner alive and current, in relaxed capture mode. It is run again only after
+    /// `Busy` or `Error::Capturing`.
+    fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress>;
+
+    /// Runs once at the end, outside the owner, unless the driver is gone.
+    #[inline]
+    fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
+        released
+    }
+}
+
+pub(super) enum Outcome {
+    Ended(Result<()>),
+    Busy,
+    /// Not possible on this thread or at this time, however long we wait here.
+    Refused,
+}
+
+#[inline]
+pub(super) fn attempt<R: Release>(resource: &mut R, patience: Patience) -> Outcome {
+    if process::is_forked() || resource.release_on_host() {
+        return Outcome::Ended(Ok(()));
+    }
+    let Ok(_hold) = (R::IS_SLOW || patience == Patience::MayBlock).then(ExitHold::take).transpose() else {
+        return Outcome::Ended(Ok(()));
+    };
+    // SAFETY: the resource keeps its context from being destroyed until `after_leaving`.
+    let owner = unsafe { Owner::new(resource.owner().raw(), resource.owner().id) };
+    let released = match owner.run(|driver| resource.release(driver, patience)) {
+        Ok(Progress::Done) => Ok(()),
+        Ok(Progress::Busy) => return Outcome::Busy,
+        Err(Error::InHostCallback | Error::Capturing) => return Outcome::Refused,
+        Err(error) if error.is_driver_gone() => return Outcome::Ended(Ok(())),
+        Err(error) => Err(error),
+    };
+    Outcome::Ended(resource.after_leaving(released))
+}
+
+#[inline]
+pub(super) fn report<R: Release>(context: ContextId, released: Result<()>) {
+    if let Err(error) = released {
+        hook::report(R::NAME, context, error);
+    }
+}
+
+/// Releases a resource as a drop does: without waiting, and with any error going to the hook.
+#[inline]
+pub(crate) fn dispose<R: Release>(mut resource: R) {
+    match attempt(&mut resource, Patience::MustNotBlock) {
+        Outcome::Ended(released) => report::<R>(resource.owner().id, released),
+        Outcome::Busy | Outcome::Refused => reaper::defer(resource),
+    }
+}
+
+/// Releases a resource now, waiting for queued work if it has to.
+pub(crate) fn close<R: Release>(mut resource: R) -> Result<()> {
+    loop {
+        match attempt(&mut resource, Patience::MayBlock) {
+            Outcome::Ended(Err(error)) if !error.is_driver_gone() => return Err(error),
+            Outcome::Ended(_) => return Ok(()),
+            Outcome::Busy => std::thread::sleep(Duration::from_micros(50)),
+            Outcome::Refused => {
+                reaper::defer(resource);
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Releases a foreign value by running user code: in a full scope, here and now or not at all.
+pub(super) fn in_scope<T>(context: &Context, release: impl FnOnce() -> T) -> Result<T> {
+    let driver = driver()?;
+    let _hold = ExitHold::take()?;
+    let _guard = context.enter()?;
+    context.owner().relaxed(driver, release)
+}
+
+/// A resource that is released when this is dropped or closed.
+pub(crate) struct Owned<R: Release> {
+    resource: ManuallyDrop<R>,
+    tag: Tag,
+}
+
+impl<R: Release> Owned<R> {
+    #[inline]
+    pub fn new(resource: R, tag: Tag) -> Self {
+        Self { resource: ManuallyDrop::new(resource), tag }
+    }
+
+    pub fn close(self) -> Result<()> {
+        let mut this = ManuallyDrop::new(self);
+        this.tag.clear();
+        // SAFETY: `this` is never dropped or used again.
+        close(unsafe { ManuallyDrop::take(&mut this.resource) })
+    }
+}
+
+impl<R: Release> Drop for Owned<R> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used after the drop.
+        dispose(unsafe { ManuallyDrop::take(&mut self.resource) });
+    }
+}
+
+impl<R: Release> Deref for Owned<R> {
+    type Target = R;
+    #[inline]
+    fn deref(&self) -> &R {
+        &self.resource
+    }
+}
+
+impl<R: Release> DerefMut for Owned<R> {
+    fn deref_mut(&mut self) -> &mut R {
+        &mut self.resource
+    }
+}

@@ -1,0 +1,169 @@
+//! The thread's stack of scopes, which says what *should* be current.
+
+mod suspend;
+
+use super::Context;
+use super::owner::Entry;
+use crate::error::{Result, hook};
+use smallvec::SmallVec;
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+pub(super) use suspend::Suspended;
+
+/// Names a frame, uniquely in the process. A thread's serials rise with time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Serial(NonZeroU64);
+
+struct Frame {
+    /// A counted reference if `owns`. Otherwise a copy of the one below, which outlives it.
+    context: ManuallyDrop<Context>,
+    owns: bool,
+    entry: Entry,
+    serial: Serial,
+    /// When its guard was dropped, if that was under an open frame.
+    closed_at: Option<Serial>,
+}
+
+impl Frame {
+    #[inline]
+    fn is_open(&self) -> bool {
+        self.closed_at.is_none()
+    }
+
+    /// Gives the frame a reference of its own, so that it can outlive the frame below.
+    fn make_independent(&mut self) {
+        if !self.owns {
+            self.context = ManuallyDrop::new(Context::clone(&self.context));
+            self.owns = true;
+        }
+    }
+
+    #[inline]
+    fn leave(&self) -> Result<()> {
+        self.context.owner().leave(self.entry)
+    }
+}
+
+impl Drop for Frame {
+    #[inline]
+    fn drop(&mut self) {
+        if self.owns {
+            // SAFETY: the reference is counted, and this is its one drop.
+            unsafe { ManuallyDrop::drop(&mut self.context) };
+        }
+    }
+}
+
+struct Stack {
+    frames: SmallVec<[Frame; 8]>,
+    /// How many frames are closed but still under an open one.
+    closed: usize,
+    /// How many of those the last compaction could not reach.
+    stuck: usize,
+    /// The depth under which it could not rule out a foreign push.
+    floor: usize,
+    next_serial: u64,
+}
+
+thread_local! {
+    // It has no destructor, so scopes work in other thread-locals' destructors.
+    static STACK: ManuallyDrop<RefCell<Stack>> = const {
+        ManuallyDrop::new(RefCell::new(Stack { frames: SmallVec::new_const(), closed: 0, stuck: 0, floor: 0, next_serial: 0 }))
+    };
+}
+
+#[inline]
+fn with_stack<T>(work: impl FnOnce(&mut Stack) -> T) -> T {
+    STACK.with(|stack| work(&mut stack.borrow_mut()))
+}
+
+impl Stack {
+    #[inline]
+    fn new_serial(&mut self) -> Serial {
+        const BLOCK: u64 = 1 << 20;
+        static BLOCKS: AtomicU64 = AtomicU64::new(0);
+        if self.next_serial.is_multiple_of(BLOCK) {
+            self.next_serial = BLOCKS.fetch_add(BLOCK, Relaxed);
+        }
+        self.next_serial += 1;
+        Serial(NonZeroU64::MIN.saturating_add(self.next_serial))
+    }
+
+    #[inline]
+    fn pop_if(&mut self, wanted: impl FnOnce(&Frame) -> bool) -> Option<Frame> {
+        self.frames.last().filter(|&top| wanted(top))?;
+        let frame = self.frames.pop()?;
+        self.closed -= usize::from(!frame.is_open());
+        if self.frames.is_empty() && self.frames.spilled() {
+            self.frames = SmallVec::new();
+        }
+        Some(frame)
+    }
+
+    fn position(&self, serial: Serial) -> Option<usize> {
+        // Frames are in order unless a future has resumed older ones.
+        let sorted = self.frames.binary_search_by_key(&serial, |frame| frame.serial).ok();
+        sorted.or_else(|| self.frames.iter().rposition(|frame| frame.serial == serial))
+    }
+}
+
+/// Adds a frame for a context that has just been entered.
+#[inline]
+pub(super) fn open(context: &Context, entry: Entry) -> Serial {
+    with_stack(|stack| {
+        // Leaning on the frame below saves a write to a count that all threads share.
+        let owns = stack.frames.last().is_none_or(|below| *below.context != *context);
+        // SAFETY: the copy is never dropped, and the frame below keeps the context alive for it.
+        let context = ManuallyDrop::new(if owns { context.clone() } else { unsafe { std::ptr::read(context) } });
+        let serial = stack.new_serial();
+        stack.frames.push(Frame { context, owns, entry, serial, closed_at: None });
+        serial
+    })
+}
+
+/// Ends the scope of a guard.
+#[inline]
+pub(super) fn close(serial: Serial) {
+    match with_stack(|stack| if stack.closed == 0 { stack.pop_if(|top| top.serial == serial) } else { None }) {
+        Some(frame) => unwind(frame),
+        None => close_out_of_order(serial),
+    }
+}
+
+/// Leaves and drops a frame that was the top one. It can run user code, so the stack is not borrowed.
+#[inline]
+fn unwind(frame: Frame) {
+    if let Err(error) = frame.leave() {
+        hook::report("scope", frame.context.id(), error);
+    }
+}
+
+#[cold]
+fn close_out_of_order(serial: Serial) {
+    let found = with_stack(|stack| {
+        let at = stack.position(serial)?;
+        stack.frames[at].closed_at = Some(stack.new_serial());
+        stack.closed += 1;
+        stack.stuck = if at < stack.floor { 0 } else { stack.stuck };
+        Some(())
+    });
+    if found.is_none() {
+        return suspend::cancel(serial);
+    }
+    while let Some(frame) = with_stack(|stack| stack.pop_if(|top| !top.is_open())) {
+        unwind(frame);
+    }
+    suspend::compact_if_due();
+}
+
+pub(super) fn innermost() -> Option<Context> {
+    with_stack(|stack| stack.frames.iter().rfind(|frame| frame.is_open()).map(|frame| Context::clone(&frame.context)))
+}
+
+/// The contexts of this thread's open scopes, outermost first.
+#[cfg(feature = "sim")]
+pub(crate) fn open_scopes() -> Vec<crate::ContextId> {
+    with_stack(|stack| stack.frames.iter().filter(|frame| frame.is_open()).map(|frame| frame.context.id()).collect())
+}

@@ -1,0 +1,118 @@
+//! Calls whose arguments or answers need translating.
+
+use super::handles::*;
+use super::table::Driver;
+use crate::error::{Code, Error, Result};
+use std::ffi::c_void;
+
+/// `CUdevice_attribute`.
+#[derive(Clone, Copy)]
+#[repr(i32)]
+pub(crate) enum Attribute {
+    CapabilityMajor = 75,
+    CapabilityMinor = 76,
+    HasMemoryPools = 115,
+}
+
+/// Turns one particular error into `None`.
+fn unless<T>(code: Code, answer: Result<T>) -> Result<Option<T>> {
+    answer.map(Some).or_else(|error| if error.is(code) { Ok(None) } else { Err(error) })
+}
+
+fn text_before_nul(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+impl Driver {
+    pub fn device_name(&self, device: RawDevice) -> Result<String> {
+        let mut name = [0u8; 256];
+        // SAFETY: the capacity is that of `name`.
+        unsafe { self.write_device_name(name.as_mut_ptr().cast(), name.len() as i32, device) }?;
+        Ok(text_before_nul(&name))
+    }
+
+    pub fn is_primary_active(&self, device: RawDevice) -> Result<bool> {
+        // SAFETY: the flags go to a temporary that lives through the call.
+        Ok(unsafe { self.primary_state(device, &mut 0) }? != 0)
+    }
+
+    pub fn free_memory(&self) -> Result<usize> {
+        // SAFETY: the total goes to a temporary that lives through the call.
+        unsafe { self.memory_info(&mut 0) }
+    }
+
+    /// Sets this thread's capture mode, and returns the one it had.
+    #[inline]
+    pub fn set_capture_mode(&self, mut mode: CaptureMode) -> Result<CaptureMode> {
+        // SAFETY: `mode` is readable and writable.
+        unsafe { self.swap_capture_mode(&mut mode) }.map(|()| mode)
+    }
+
+    pub fn create_non_blocking_stream(&self, priority: i32) -> Result<RawStream> {
+        const NON_BLOCKING: u32 = 1;
+        self.create_stream(NON_BLOCKING, priority)
+    }
+
+    pub fn create_event(&self, timed: bool) -> Result<RawEvent> {
+        const DISABLE_TIMING: u32 = 2;
+        self.create_event_with_flags(if timed { 0 } else { DISABLE_TIMING })
+    }
+
+    /// # Safety
+    /// The stream must be alive.
+    pub unsafe fn is_stream_idle(&self, stream: RawStream) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        Ok(unless(Code::NOT_READY, unsafe { self.query_stream(stream) })?.is_some())
+    }
+
+    /// # Safety
+    /// The event must be alive.
+    pub unsafe fn is_event_done(&self, event: RawEvent) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        Ok(unless(Code::NOT_READY, unsafe { self.query_event(event) })?.is_some())
+    }
+
+    /// Whether the stream is capturing, or is a null stream that a capture has made unusable.
+    ///
+    /// # Safety
+    /// The stream must be alive.
+    pub unsafe fn is_capturing(&self, stream: RawStream) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        Ok(unless(Code::STREAM_CAPTURE_IMPLICIT, unsafe { self.capture_status(stream) })? != Some(0))
+    }
+
+    /// The size of each parameter of a kernel, if the driver can tell.
+    ///
+    /// # Safety
+    /// The function's module must be loaded.
+    pub unsafe fn parameter_sizes(&self, function: RawFunction) -> Result<Option<Vec<usize>>> {
+        if self.version < 12040 {
+            return Ok(None);
+        }
+        // The driver has no call for the count. It refuses the first index past the end.
+        // SAFETY: the caller's promise; the offset goes to a temporary that lives through the call.
+        let size = |index| unless(Code::INVALID_VALUE, unsafe { self.parameter_info(function, index, &mut 0) });
+        unless(Code::NOT_SUPPORTED, (0..).map_while(|index| size(index).transpose()).collect())
+    }
+
+    /// # Safety
+    /// The image must be PTX that ends in a NUL, or a whole cubin or fatbin.
+    pub unsafe fn load_module(&self, image: &[u8]) -> Result<RawModule> {
+        const ERROR_LOG: i32 = 5;
+        const ERROR_LOG_SIZE: i32 = 6;
+        let mut log = vec![0u8; 16 << 10];
+        let mut options = [ERROR_LOG, ERROR_LOG_SIZE];
+        let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len())];
+        // SAFETY: the caller's promise; both arrays have two entries, which describe `log`.
+        let loaded =
+            unsafe { self.load_module_with_options(image.as_ptr(), 2, options.as_mut_ptr(), values.as_mut_ptr()) };
+        loaded.map_err(|error| match error {
+            // The 200s and 300s of `CUresult` that a load can give are about the image.
+            Error::Driver { code: code @ (200 | 209 | 218 | 222..=225 | 300..=303), .. } => {
+                let reason = format!("{}\n{}", Code(code), text_before_nul(&log));
+                Error::InvalidModule { reason: reason.trim_end().to_owned() }
+            }
+            other => other,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! The driver's handles, as distinct types. None of them owns anything.
+
+use std::ffi::c_void;
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[repr(transparent)]
+        pub(crate) struct $name(pub *mut c_void);
+
+        // SAFETY: we never read through the pointer, and the driver takes its handles on any thread.
+        unsafe impl Send for $name {}
+        // SAFETY: as for `Send`.
+        unsafe impl Sync for $name {}
+    )*};
+}
+
+handles! {
+    /// `CUcontext`.
+    RawContext,
+    /// `CUstream`.
+    RawStream,
+    /// `CUevent`.
+    RawEvent,
+    /// `CUmodule`.
+    RawModule,
+    /// `CUfunction`.
+    RawFunction,
+}
+
+impl RawContext {
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+}
+
+impl RawStream {
+    /// Whether this is `CU_STREAM_PER_THREAD`, which names another stream on each thread.
+    pub fn is_per_thread(self) -> bool {
+        self.0.addr() == 2
+    }
+}
+
+/// `CUdevice`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(transparent)]
+pub(crate) struct RawDevice(pub i32);
+
+/// `CUdeviceptr`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct DevicePtr(pub u64);
+
+impl DevicePtr {
+    pub fn offset(self, bytes: usize) -> Self {
+        Self(self.0.wrapping_add(bytes as u64))
+    }
+}
+
+/// `CUstreamCaptureMode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct CaptureMode(i32);
+
+impl CaptureMode {
+    pub const RELAXED: Self = Self(2);
+}
+
+/// `CUstreamCallback`.
+pub(crate) type StreamCallback = unsafe extern "C" fn(RawStream, crate::error::Code, *mut c_void);

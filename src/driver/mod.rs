@@ -1,0 +1,15 @@
+//! The CUDA driver: one table of entry points, and the sources that fill it.
+
+mod checked;
+mod handles;
+pub(crate) mod installed;
+pub(crate) mod process;
+mod start;
+mod table;
+
+pub(crate) use checked::Attribute;
+pub(crate) use handles::*;
+pub(crate) use start::driver;
+#[cfg(feature = "sim")]
+pub(crate) use start::{Source, choose, chosen, is_started};
+pub(crate) use table::Driver;

@@ -1,0 +1,96 @@
+//! Starts the driver on first use, from the source that was chosen.
+
+use super::table::Driver;
+use super::{installed, process};
+use crate::error::{Code, Error, Result};
+use crate::util::lock;
+use std::ffi::c_void;
+use std::sync::{Mutex, OnceLock};
+
+const OLDEST: i32 = 12000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    Installed,
+    #[cfg(feature = "sim")]
+    Simulator,
+}
+
+static DRIVER: OnceLock<Driver> = OnceLock::new();
+/// Held while the driver starts.
+static SOURCE: Mutex<Source> = Mutex::new(Source::Installed);
+
+/// The running driver. A forked child gets an error, and has touched no lock.
+#[inline]
+pub(crate) fn driver() -> Result<&'static Driver> {
+    match DRIVER.get() {
+        Some(driver) if !process::is_forked() => Ok(driver),
+        _ => start(),
+    }
+}
+
+/// A failure is not remembered, so that a program can go on to choose the simulator.
+#[cold]
+fn start() -> Result<&'static Driver> {
+    process::refuse_fork()?;
+    let starting = process::Starting::begin();
+    let source = lock(&SOURCE);
+    if let Some(driver) = DRIVER.get() {
+        return Ok(driver);
+    }
+    let driver = source.open()?;
+    starting.succeed();
+    Ok(DRIVER.get_or_init(|| driver))
+}
+
+impl Source {
+    fn find(self, symbol: &str) -> Result<*const c_void> {
+        let address = match self {
+            Self::Installed => installed::find(symbol)?,
+            #[cfg(feature = "sim")]
+            Self::Simulator => cuscope_sim::symbol(symbol),
+        };
+        address.ok_or_else(|| Error::DriverNotFound { reason: format!("the library has no {symbol}") })
+    }
+
+    /// Fills a table and initializes its driver.
+    pub fn open(self) -> Result<Driver> {
+        type GetVersion = unsafe extern "C" fn(*mut i32) -> Code;
+        let get_version = self.find("cuDriverGetVersion")?;
+        let mut version = 0;
+        // SAFETY: that is the signature in `cuda.h`, and `version` is writable.
+        let code = unsafe { std::mem::transmute::<*const c_void, GetVersion>(get_version)(&mut version) };
+        if code != Code::SUCCESS {
+            return Err(Error::from_driver("cuDriverGetVersion", code));
+        }
+        if version < OLDEST {
+            let split = |version: i32| (version.unsigned_abs() / 1000, version.unsigned_abs() % 1000 / 10);
+            return Err(Error::DriverTooOld { found: split(version), needed: split(OLDEST) });
+        }
+        // SAFETY: every source gives the driver's functions under their symbols in `cuda.h`.
+        let driver = unsafe { Driver::fill(version, |symbol| self.find(symbol)) }?;
+        driver.init(0)?;
+        Ok(driver)
+    }
+}
+
+#[cfg(feature = "sim")]
+pub(crate) fn choose(wanted: Source) -> Result<()> {
+    process::refuse_fork()?;
+    let mut source = lock(&SOURCE);
+    if is_started() && *source != wanted {
+        return Err(Error::DriverAlreadyStarted);
+    }
+    *source = wanted;
+    Ok(())
+}
+
+#[cfg(feature = "sim")]
+pub(crate) fn chosen() -> Result<Source> {
+    process::refuse_fork().map(|()| *lock(&SOURCE))
+}
+
+#[cfg(feature = "sim")]
+pub(crate) fn is_started() -> bool {
+    DRIVER.get().is_some()
+}

@@ -1,0 +1,125 @@
+//! Modules.
+
+use super::Function;
+use super::image::Image;
+use crate::context::ledger::Tag;
+use crate::context::release::{Owned, Patience, Progress, Release};
+use crate::context::{Context, Owner};
+use crate::driver::{Driver, RawModule};
+use crate::error::{Code, Error, Result};
+use crate::stream::Lull;
+use std::ffi::{CString, c_void};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+/// Compiled kernels, loaded in one context. Clones and [`Function`]s keep it loaded, and so does
+/// any kernel that is still queued.
+///
+/// See [`Function::launch`] for an example.
+#[derive(Clone)]
+pub struct Module(Arc<Owned<Loaded>>);
+
+struct Loaded {
+    raw: RawModule,
+    lull: Lull,
+    context: Context,
+}
+
+impl Release for Loaded {
+    const NAME: &'static str = "module";
+
+    fn owner(&self) -> &Owner {
+        self.context.owner()
+    }
+
+    fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
+        if patience == Patience::MustNotBlock || !self.lull.has_come(driver, &self.context)? {
+            return Ok(Progress::Busy);
+        }
+        // SAFETY: the module is ours, no `Function` is left, and every launch has ended.
+        unsafe { driver.unload_module(self.raw) }.map(|()| Progress::Done)
+    }
+}
+
+impl Module {
+    /// Loads PTX, a cubin or a fatbin into the innermost scope's context.
+    ///
+    /// PTX may have any line ends, a byte-order mark, and a final NUL or none. The driver waits for
+    /// the context's running kernels, so load modules before you queue work. Load only images that
+    /// you would run: cuscope checks their extent, and the driver trusts their contents.
+    ///
+    /// # Errors
+    /// [`Error::InvalidModule`], with the compiler's log if there is one.
+    #[track_caller]
+    pub fn load(image: impl AsRef<[u8]>) -> Result<Self> {
+        Self::load_in(image, &Context::innermost()?)
+    }
+
+    /// Like [`load`](Self::load), in the given context.
+    #[track_caller]
+    pub fn load_in(image: impl AsRef<[u8]>, context: &Context) -> Result<Self> {
+        let image = Image::new(image.as_ref())?;
+        let tag = Tag::before::<Loaded>(context.id());
+        // SAFETY: an `Image` is whole and ends in a NUL.
+        let raw = context.run(|driver| unsafe { driver.load_module(image.bytes()) })?;
+        Ok(Self(Arc::new(Owned::new(Loaded { raw, lull: Lull::default(), context: context.clone() }, tag))))
+    }
+
+    /// Like [`load`](Self::load), from a file.
+    #[track_caller]
+    pub fn load_file(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_file_in(path, &Context::innermost()?)
+    }
+
+    /// Like [`load_file`](Self::load_file), in the given context.
+    #[track_caller]
+    pub fn load_file_in(path: impl AsRef<Path>, context: &Context) -> Result<Self> {
+        let path = path.as_ref();
+        let image =
+            std::fs::read(path).map_err(|error| Error::ModuleFile { path: path.into(), source: Arc::new(error) })?;
+        Self::load_in(image, context).map_err(|error| match error {
+            Error::InvalidModule { reason } => Error::InvalidModule { reason: format!("{}: {reason}", path.display()) },
+            other => other,
+        })
+    }
+
+    /// The kernel with this name.
+    ///
+    /// # Errors
+    /// [`Error::KernelNotFound`] if there is none.
+    pub fn function(&self, name: &str) -> Result<Function> {
+        let not_found = || Error::KernelNotFound { name: name.to_owned() };
+        let symbol = CString::new(name).ok().filter(|_| !name.is_empty()).ok_or_else(not_found)?;
+        self.context().run(|driver| {
+            // SAFETY: the module is loaded, its context was verified on entry, and the name ends in a NUL.
+            let found = unsafe { driver.function(self.0.raw, symbol.as_ptr()) };
+            let raw = found.map_err(|error| if error.is(Code::NOT_FOUND) { not_found() } else { error })?;
+            // SAFETY: its module is loaded.
+            Ok(Function::new(self.clone(), raw, name, unsafe { driver.parameter_sizes(raw) }?))
+        })
+    }
+
+    /// The context that the module is loaded in.
+    #[inline]
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// The `CUmodule`, for other libraries. They must not unload it.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.0.raw.0
+    }
+
+    /// Drops this handle. If it was the last, waits for the context's queued work, unloads the
+    /// module and returns any error.
+    pub fn close(self) -> Result<()> {
+        Arc::into_inner(self.0).map_or(Ok(()), Owned::close)
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("raw", &self.as_raw()).field("context", self.context()).finish()
+    }
+}

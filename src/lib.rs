@@ -1,0 +1,112 @@
+//! Scoped CUDA contexts, and GPU resources that know which context owns them.
+//!
+//! CUDA calls act on whichever context is current on the thread. cuscope makes that a scope, and
+//! makes every resource independent of it.
+//!
+//! ```
+//! # cuscope::sim::install()?;
+//! use cuscope::{Context, DeviceBuffer, with_context};
+//!
+//! let (gpu0, gpu1) = (Context::primary(0)?, Context::primary(1)?);
+//! let a = with_context!(gpu0, { DeviceBuffer::from_slice(&[1.0f32; 10])? })?;
+//! with_context!(gpu1, {
+//!     let mut b = DeviceBuffer::<f32>::zeroed(10)?;
+//!     b.copy_from(&a)?; // across devices
+//!     drop(a);          // freed in gpu0, then gpu1 is current again
+//!     assert_eq!(b.to_vec()?, [1.0; 10]);
+//! })?;
+//! # Ok::<(), cuscope::Error>(())
+//! ```
+//!
+//! # The promises
+//! 1. **Left as found.** Every scope, call and drop leaves the thread with the context it had, or none.
+//! 2. **The owner, not the current.** A resource keeps its context alive, and enters it for each use
+//!    and for its release, on any thread.
+//! 3. **Dropping is harmless.** Our drops never panic, hand the driver a dead handle, ruin a graph
+//!    capture or make a later call fail. What one cannot release goes to the [drop hook](set_drop_hook).
+//! 4. **Nothing implicit.** No default device, no driver start before first use, no fall-back to
+//!    the simulator.
+//! 5. **Safe code is sound**, with `mem::forget`, any drop order and any thread.
+//!
+//! # Where to look
+//! | For | See |
+//! |---|---|
+//! | scopes | [`with_context!`], [`Context`], [`ContextGuard`], [`FutureExt::in_context`] |
+//! | memory | [`DeviceBuffer`], [`PinnedBuffer`], [`BufferPool`] |
+//! | work | [`Stream`], [`Event`], [`Module`], [`Function::launch`] |
+//! | other libraries | [`ContextBound`], and each type's `as_raw` and `borrow_raw` |
+//!
+//! A constructor takes its context from the innermost scope. Each has a twin that ends in `_in` and
+//! is told the context.
+//!
+//! # Errors
+//! Besides those that its docs name, any call that reaches the driver can give
+//! [`Error::ContextLost`], [`Error::Forked`], [`Error::ShutDown`], [`Error::InHostCallback`] or
+//! [`Error::Driver`]. One that allocates on a stream or waits for it can give [`Error::Capturing`].
+//!
+//! # Features
+//! - `sim` adds the module `sim` and `#[cuscope::test]`. Put it on your dev-dependency.
+//! - `cust-raw` links the driver through `cust_raw`, where it would be loaded at run time, and adds
+//!   `From` conversions to that crate's handles. It needs a CUDA toolkit, so libraries should leave it off.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+mod context;
+#[cfg(feature = "cust-raw")]
+mod cust;
+mod driver;
+mod error;
+mod kernel;
+mod memory;
+mod stream;
+#[cfg(feature = "sim")]
+mod testing;
+mod util;
+
+pub use context::{Context, ContextBound, ContextGuard, Device, FutureExt, InContext, finish_releases};
+pub use error::hook::{DropFailure, set_drop_hook};
+pub use error::{ContextId, Error, Result};
+pub use kernel::{Function, KernelArg, LaunchConfig, Module};
+pub use memory::{BufferPool, DeviceBuffer, DeviceView, DeviceViewMut, PinnedBuffer, Place};
+pub use stream::{Done, Event, Stream};
+#[cfg(feature = "sim")]
+pub use testing::sim;
+
+/// A test in a process of its own, on real GPUs if there are enough and on the simulator otherwise.
+///
+/// It says which on stderr. `CUSCOPE_TEST_DRIVER=gpu` or `sim` forces one. The test fails if it
+/// leaks a resource, leaves a context current, breaks a rule of the simulator, or crashes at exit.
+/// The function may be `async`, return a `Result`, and have `#[should_panic]` or `#[ignore]`.
+///
+/// ```
+/// use cuscope::{Context, DeviceBuffer};
+///
+/// #[cuscope::test(devices = 2)]
+/// fn copies_across_devices() -> cuscope::Result<()> {
+///     let source = DeviceBuffer::from_slice_in(&[1, 2], &Context::primary(0)?)?;
+///     let mut target = DeviceBuffer::zeroed_in(2, &Context::primary(1)?)?;
+///     target.copy_from(&source)?;
+///     assert_eq!(target.to_vec()?, [1, 2]);
+///     Ok(())
+/// }
+/// ```
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `devices = N` | It needs N GPUs, and the simulator gets exactly N. Without it: one GPU, or two simulated. |
+/// | `simulator` | It always runs on the simulator, as tests that inject errors or read calls must. |
+/// | `allow_leaks` | Resources may outlive the body, in a static for example. |
+/// | `repeat = N` | It runs N times, each in a new process. |
+/// | `stderr = check` | `check: fn(&str)` gets all that the process wrote to stderr, and may panic. |
+#[cfg(feature = "sim")]
+pub use cuscope_macros::test;
+
+/// What the macros expand to. It is not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(feature = "sim")]
+    pub use crate::testing::{Outcome, Test};
+    pub use cuscope_macros::forbid_await;
+    #[cfg(feature = "sim")]
+    pub use pollster::block_on;
+}

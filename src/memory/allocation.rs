@@ -1,0 +1,127 @@
+//! Device memory as bytes: getting it from the driver, and giving it back.
+
+use super::pool::Shelf;
+use crate::context::release::{Patience, Progress, Release};
+use crate::context::{Context, Owner, finish_releases};
+use crate::driver::{DevicePtr, Driver};
+use crate::error::{Code, Error, Result};
+use crate::stream::{Lull, Stream, Usage};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Where the memory goes when it is released, with the stream that it was allocated on.
+pub(super) enum Home {
+    Driver(Stream),
+    /// A `BufferPool`, and the size of its block.
+    Shelf(Arc<Shelf>, usize),
+    /// Nowhere: it is other code's memory, or there is none.
+    Borrowed(Stream),
+}
+
+pub(crate) struct Allocation {
+    pub address: DevicePtr,
+    pub usage: Usage,
+    home: Home,
+    lull: Lull,
+}
+
+impl Home {
+    #[inline]
+    fn stream(&self) -> &Stream {
+        match self {
+            Self::Driver(stream) | Self::Borrowed(stream) => stream,
+            Self::Shelf(shelf, _) => &shelf.stream,
+        }
+    }
+}
+
+/// Allocates `bytes`, which is not zero, for work that is queued on `stream` from now on.
+#[inline]
+pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<DevicePtr> {
+    match try_allocate(stream, bytes) {
+        Err(error) if error.is(Code::OUT_OF_MEMORY) => allocate_after_releases(stream, bytes),
+        answer => answer,
+    }
+}
+
+#[inline]
+fn try_allocate(stream: &Stream, bytes: usize) -> Result<DevicePtr> {
+    stream.context().run(|driver| {
+        // In a capture the memory would belong to the graph, and exist only while that runs.
+        stream.refuse_capture(driver)?;
+        match stream.context().has_memory_pool() {
+            // SAFETY: the stream is live, and its context was verified on entry.
+            true => unsafe { driver.allocate_async(bytes, stream.raw()) },
+            false => driver.allocate(bytes),
+        }
+    })
+}
+
+/// Memory that was dropped must not be missed because its release is still under way.
+#[cold]
+fn allocate_after_releases(stream: &Stream, bytes: usize) -> Result<DevicePtr> {
+    let _ = finish_releases(Duration::from_secs(1));
+    try_allocate(stream, bytes).map_err(|error| match error.is(Code::OUT_OF_MEMORY) {
+        true => Error::OutOfMemory { bytes, device: stream.context().device().ordinal() },
+        false => error,
+    })
+}
+
+impl Allocation {
+    /// Takes memory that the work queued on the home's stream so far may still write.
+    #[inline]
+    pub(super) fn new(address: DevicePtr, home: Home) -> Self {
+        Self { address, usage: Usage::written_on(home.stream()), home, lull: Lull::default() }
+    }
+
+    #[inline]
+    pub fn stream(&self) -> &Stream {
+        self.home.stream()
+    }
+
+    #[inline]
+    pub fn context(&self) -> &Context {
+        self.stream().context()
+    }
+}
+
+impl Release for Allocation {
+    const NAME: &'static str = "buffer";
+
+    #[inline]
+    fn owner(&self) -> &Owner {
+        self.context().owner()
+    }
+
+    #[inline]
+    fn release_on_host(&mut self) -> bool {
+        match &self.home {
+            Home::Driver(_) => false,
+            Home::Shelf(shelf, bytes) => self.usage.ends_on(&shelf.stream) && shelf.put(self.address, *bytes),
+            Home::Borrowed(stream) => self.usage.ends_on(stream),
+        }
+    }
+
+    #[inline]
+    fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
+        let stream = self.home.stream();
+        stream.take_back(driver, &mut self.usage)?;
+        match &self.home {
+            Home::Borrowed(_) => {}
+            Home::Shelf(shelf, bytes) if shelf.put(self.address, *bytes) => {}
+            _ if stream.context().has_memory_pool() => {
+                stream.refuse_capture(driver)?;
+                // SAFETY: the memory is ours, its context is alive, and the stream is behind every use.
+                // A capture that has begun just now makes the call fail, and is not harmed.
+                unsafe { driver.free_async(self.address, stream.raw()) }
+                    .or_else(|error| stream.refuse_capture(driver).and(Err(error)))?;
+            }
+            _ if patience == Patience::MayBlock && self.lull.has_come(driver, stream.context())? => {
+                // SAFETY: the memory is ours, its context is alive, and every use of it has ended.
+                unsafe { driver.free(self.address) }?;
+            }
+            _ => return Ok(Progress::Busy),
+        }
+        Ok(Progress::Done)
+    }
+}

@@ -1,0 +1,172 @@
+//! `DeviceBuffer`, and the ways to make one.
+
+use super::allocation::{Allocation, Home, allocate};
+use super::place::sealed::Kind;
+use super::{DeviceView, DeviceViewMut, Place, size_in_bytes};
+use crate::context::Context;
+use crate::context::ledger::Tag;
+use crate::context::release::Owned;
+use crate::driver::DevicePtr;
+use crate::error::{Error, Result};
+use crate::stream::{Access, Stream};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// An array in a device's memory. It can be used and dropped on any thread, under any context or none.
+///
+/// It remembers the streams that use it, so its memory is never freed, overwritten or read by the
+/// host before the work that is queued on it is done.
+///
+/// ```
+/// # cuscope::sim::install()?;
+/// use cuscope::{Context, DeviceBuffer};
+///
+/// let gpu = Context::primary(0)?;
+/// let mut buffer = DeviceBuffer::<u16>::zeroed_in(4, &gpu)?;
+/// buffer.slice_mut(2..)?.copy_from_slice(&[5, 6])?;
+/// assert_eq!(buffer.to_vec()?, [0, 0, 5, 6]);
+/// # Ok::<(), cuscope::Error>(())
+/// ```
+pub struct DeviceBuffer<T: Pod> {
+    pub(crate) allocation: Owned<Allocation>,
+    len: usize,
+    elements: PhantomData<T>,
+}
+
+impl<T: Pod> DeviceBuffer<T> {
+    /// `len` zeros, in the innermost scope's context.
+    ///
+    /// # Errors
+    /// [`Error::NoContext`] outside every scope, and [`Error::OutOfMemory`].
+    #[track_caller]
+    pub fn zeroed(len: usize) -> Result<Self> {
+        Self::zeroed_in(len, &Context::innermost()?)
+    }
+
+    /// Like [`zeroed`](Self::zeroed), in the given place.
+    #[track_caller]
+    pub fn zeroed_in(len: usize, place: &impl Place) -> Result<Self> {
+        // SAFETY: all of it is written before it is returned.
+        let buffer = unsafe { Self::uninitialized_in(len, place) }?;
+        let (Allocation { address, usage, .. }, bytes) = (&*buffer.allocation, len * size_of::<T>());
+        if bytes > 0 {
+            buffer.stream().submit([(usage, Access::Write)], |driver, stream| {
+                // A captured fill would not run now, and the memory would keep its old bytes.
+                buffer.stream().refuse_capture(driver)?;
+                // SAFETY: the range is the buffer's, which tracks this use.
+                unsafe { driver.fill_bytes(*address, 0, bytes, stream) }?;
+                buffer.stream().refuse_capture(driver)
+            })?;
+        }
+        Ok(buffer)
+    }
+
+    /// A copy of `source`, in the innermost scope's context. The copy has finished when this returns.
+    #[track_caller]
+    pub fn from_slice(source: &[T]) -> Result<Self> {
+        Self::from_slice_in(source, &Context::innermost()?)
+    }
+
+    /// Like [`from_slice`](Self::from_slice), in the given place.
+    #[track_caller]
+    pub fn from_slice_in(source: &[T], place: &impl Place) -> Result<Self> {
+        // SAFETY: all of it is written before it is returned.
+        let mut buffer = unsafe { Self::uninitialized_in(source.len(), place) }?;
+        buffer.copy_from_slice(source).map(|()| buffer)
+    }
+
+    /// `len` elements that are not initialized, in the innermost scope's context.
+    ///
+    /// # Safety
+    /// Each element must be written before it is read. Until then it may hold an earlier user's data.
+    #[track_caller]
+    pub unsafe fn uninitialized(len: usize) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::uninitialized_in(len, &Context::innermost()?) }
+    }
+
+    /// Like [`uninitialized`](Self::uninitialized), in the given place.
+    ///
+    /// # Safety
+    /// Each element must be written before it is read. Until then it may hold an earlier user's data.
+    #[inline]
+    #[track_caller]
+    pub unsafe fn uninitialized_in(len: usize, place: &impl Place) -> Result<Self> {
+        let (bytes, place) = (size_in_bytes::<T>(len)?, place.kind());
+        let stream = match place {
+            Kind::Pool(pool) if bytes > 0 => {
+                let tag = Tag::before::<Allocation>(place.context().id());
+                return Ok(Self::new(pool.allocate(bytes)?, len, tag));
+            }
+            Kind::Pool(pool) => pool.stream().clone(),
+            Kind::Stream(stream) => stream.clone(),
+            Kind::Context(context) => context.default_stream()?,
+        };
+        if bytes == 0 {
+            // SAFETY: no memory is named.
+            return unsafe { Self::borrow_raw(0, len, &stream) };
+        }
+        let tag = Tag::before::<Allocation>(place.context().id());
+        Ok(Self::new(Allocation::new(allocate(&stream, bytes)?, Home::Driver(stream)), len, tag))
+    }
+
+    /// Uses device memory that other code owns, such as a PyTorch tensor's. cuscope never frees it.
+    ///
+    /// Our uses come after the work that is queued on `stream` so far. When the buffer is dropped,
+    /// `stream` is made to wait for them, so its owner can go on using the memory there.
+    ///
+    /// # Errors
+    /// If `address` is null or misaligned.
+    ///
+    /// # Safety
+    /// `address` must point to `len` initialized elements in the stream's context, whose pending uses
+    /// are all on `stream`. Until the buffer is dropped, other code must not free or write them, nor
+    /// read them if we write. After a drop in a capture or a host callback, that holds until
+    /// [`finish_releases`](crate::finish_releases) has returned `true`.
+    #[track_caller]
+    pub unsafe fn borrow_raw(address: u64, len: usize, stream: &Stream) -> Result<Self> {
+        if size_in_bytes::<T>(len)? > 0 && (address == 0 || !address.is_multiple_of(align_of::<T>() as u64)) {
+            let align = align_of::<T>();
+            return Err(Error::invalid(format!(
+                "the address {address:#x} is null or not a multiple of {align}, the element's alignment"
+            )));
+        }
+        stream.context().run(|_| Ok(()))?;
+        let allocation = Allocation::new(DevicePtr(address), Home::Borrowed(stream.clone()));
+        Ok(Self::new(allocation, len, Tag::after::<Allocation>(stream.context().id())))
+    }
+
+    #[inline]
+    fn new(allocation: Allocation, len: usize, tag: Tag) -> Self {
+        Self { allocation: Owned::new(allocation, tag), len, elements: PhantomData }
+    }
+
+    /// A shared view of the whole buffer.
+    #[inline]
+    pub fn view(&self) -> DeviceView<'_, T> {
+        DeviceView::whole(&self.allocation, self.len)
+    }
+
+    /// A mutable view of the whole buffer.
+    #[inline]
+    pub fn view_mut(&mut self) -> DeviceViewMut<'_, T> {
+        DeviceViewMut(self.view())
+    }
+
+    /// The stream that the buffer was allocated on. Copies that name no stream run there.
+    pub fn stream(&self) -> &Stream {
+        self.allocation.stream()
+    }
+
+    /// Releases the memory, and returns the error that a drop would give to the drop hook.
+    pub fn close(self) -> Result<()> {
+        self.allocation.close()
+    }
+}
+
+impl<T: Pod> fmt::Debug for DeviceBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().debug_as("DeviceBuffer", f)
+    }
+}

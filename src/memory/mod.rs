@@ -1,0 +1,27 @@
+//! Memory on the device and pinned on the host.
+
+mod allocation;
+mod buffer;
+mod copy;
+mod pinned;
+mod place;
+mod pool;
+mod view;
+
+pub(crate) use allocation::Allocation;
+pub use buffer::DeviceBuffer;
+pub use pinned::PinnedBuffer;
+pub use place::Place;
+pub use pool::BufferPool;
+pub use view::{DeviceView, DeviceViewMut};
+
+use crate::error::{Error, Result};
+
+/// The size of `len` elements.
+#[inline]
+fn size_in_bytes<T>(len: usize) -> Result<usize> {
+    match len.checked_mul(size_of::<T>()) {
+        Some(bytes) if bytes <= isize::MAX as usize => Ok(bytes),
+        _ => Err(Error::SizeOverflow { len, element_size: size_of::<T>() }),
+    }
+}

@@ -1,0 +1,193 @@
+//! `BufferPool`: device memory kept for reuse on one stream.
+
+use super::allocation::{Allocation, Home, allocate};
+use crate::context::ledger::Tag;
+use crate::context::release;
+use crate::driver::{DevicePtr, driver, process};
+use crate::error::{Error, Result};
+use crate::stream::Stream;
+use crate::util::lock;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+/// Keeps the memory of dropped buffers for the next ones, so that they need no allocation.
+///
+/// A pool is a [`Place`](crate::Place), and what comes from it is an ordinary
+/// [`DeviceBuffer`](crate::DeviceBuffer) on the pool's stream. It may outlive the pool. The safe
+/// constructors overwrite all of it, so no user sees another's bytes.
+///
+/// ```
+/// # cuscope::sim::install()?;
+/// use cuscope::{BufferPool, Context, DeviceBuffer, Stream};
+///
+/// let stream = Stream::new_in(&Context::primary(0)?)?;
+/// let pool = BufferPool::new(&stream, 64 << 20);
+/// for request in 0..100 {
+///     let input = DeviceBuffer::from_slice_in(&[request; 1024], &pool)?; // allocates only once
+/// }
+/// assert_eq!(pool.idle_bytes(), 4096);
+/// # Ok::<(), cuscope::Error>(())
+/// ```
+pub struct BufferPool {
+    shelf: Arc<Shelf>,
+    _tag: Tag,
+}
+
+/// Aligned so that threads with a pool each do not share a cache line.
+#[repr(align(128))]
+pub(super) struct Shelf {
+    pub stream: Stream,
+    idle: Mutex<Idle>,
+}
+
+/// Blocks whose every use comes before what is queued on the stream from now on.
+struct Idle {
+    by_size: BTreeMap<usize, Vec<DevicePtr>>,
+    bytes: usize,
+    limit: usize,
+}
+
+/// Rounds a size up by at most an eighth, or to 512, so that similar sizes share blocks.
+#[inline]
+fn block_size(bytes: usize) -> usize {
+    let step = (1 << bytes.ilog2().saturating_sub(3)).max(512);
+    (bytes + (step - 1)) & !(step - 1)
+}
+
+impl Idle {
+    /// Takes out blocks of sizes other than `spare`, until at most `keep` bytes are left.
+    fn evict(&mut self, keep: usize, spare: usize) -> Vec<DevicePtr> {
+        let mut evicted = Vec::new();
+        for (&size, blocks) in self.by_size.iter_mut().filter(|(size, _)| **size != spare) {
+            while self.bytes > keep
+                && let Some(block) = blocks.pop()
+            {
+                self.bytes -= size;
+                evicted.push(block);
+            }
+        }
+        evicted
+    }
+}
+
+impl Shelf {
+    /// Keeps a block if the limit allows, and says whether it did.
+    #[inline]
+    pub fn put(&self, block: DevicePtr, size: usize) -> bool {
+        let mut idle = lock(&self.idle);
+        let Some(room) = idle.limit.checked_sub(size) else { return false };
+        // Sizes that are in use push out those that were.
+        let evicted = if idle.bytes > room { idle.evict(room, size) } else { Vec::new() };
+        let fits = idle.bytes <= room;
+        if fits {
+            idle.bytes += size;
+            idle.by_size.entry(size).or_default().push(block);
+        }
+        drop(idle);
+        if !evicted.is_empty() {
+            self.owning(evicted).for_each(release::dispose);
+        }
+        fits
+    }
+
+    #[inline]
+    fn take(&self, size: usize) -> Option<DevicePtr> {
+        let mut idle = lock(&self.idle);
+        let block = idle.by_size.get_mut(&size)?.pop()?;
+        idle.bytes -= size;
+        Some(block)
+    }
+
+    /// Makes blocks into plain allocations, for the release path.
+    fn owning(&self, blocks: Vec<DevicePtr>) -> impl Iterator<Item = Allocation> {
+        blocks.into_iter().map(|block| Allocation::new(block, Home::Driver(self.stream.clone())))
+    }
+
+    fn empty(&self, for_good: bool) -> impl Iterator<Item = Allocation> {
+        let blocks = (!process::is_forked()).then(|| {
+            let mut idle = lock(&self.idle);
+            idle.limit = if for_good { 0 } else { idle.limit };
+            idle.evict(0, 0)
+        });
+        self.owning(blocks.unwrap_or_default())
+    }
+}
+
+impl BufferPool {
+    /// A pool for buffers on `stream` that keeps at most `limit` bytes idle. Buffers that are in use
+    /// do not count.
+    #[track_caller]
+    pub fn new(stream: &Stream, limit: usize) -> Self {
+        let idle = Mutex::new(Idle { by_size: BTreeMap::new(), bytes: 0, limit });
+        Self {
+            shelf: Arc::new(Shelf { stream: stream.clone(), idle }),
+            _tag: Tag::named("pool", stream.context().id()),
+        }
+    }
+
+    /// The stream of the pool's buffers.
+    #[inline]
+    pub fn stream(&self) -> &Stream {
+        &self.shelf.stream
+    }
+
+    /// How much memory the pool is keeping.
+    pub fn idle_bytes(&self) -> usize {
+        if process::is_forked() { 0 } else { lock(&self.shelf.idle).bytes }
+    }
+
+    /// Releases the idle memory, and returns the first error that a drop would give to the drop hook.
+    pub fn close(self) -> Result<()> {
+        self.shelf.empty(true).map(release::close).fold(Ok(()), Result::and)
+    }
+
+    /// `bytes` is not zero.
+    #[inline]
+    pub(super) fn allocate(&self, bytes: usize) -> Result<Allocation> {
+        self.stream().context().owner().verify(driver()?)?;
+        let size = block_size(bytes);
+        match self.shelf.take(size) {
+            Some(block) => Ok(Allocation::new(block, Home::Shelf(self.shelf.clone(), size))),
+            None => self.allocate_new(bytes, size),
+        }
+    }
+
+    #[cold]
+    fn allocate_new(&self, bytes: usize, size: usize) -> Result<Allocation> {
+        match allocate(self.stream(), size) {
+            Err(Error::OutOfMemory { .. }) => {
+                self.shelf.empty(false).for_each(release::dispose);
+                // Without the rounding, which could be what does not fit. Such a block is not kept.
+                Ok(Allocation::new(allocate(self.stream(), bytes)?, Home::Driver(self.stream().clone())))
+            }
+            block => Ok(Allocation::new(block?, Home::Shelf(self.shelf.clone(), size))),
+        }
+    }
+}
+
+impl Drop for BufferPool {
+    fn drop(&mut self) {
+        self.shelf.empty(true).for_each(release::dispose);
+    }
+}
+
+impl fmt::Debug for BufferPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BufferPool").field("stream", self.stream()).field("idle_bytes", &self.idle_bytes()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::block_size;
+
+    #[test]
+    fn blocks_are_large_enough_and_waste_little() {
+        for bytes in (0..63).flat_map(|shift| [(1usize << shift), (1 << shift) + 1, (2 << shift) - 1]) {
+            let size = block_size(bytes);
+            assert!(size >= bytes && size - bytes <= (bytes / 8).max(511), "{bytes} -> {size}");
+            assert_eq!(block_size(size), size);
+        }
+    }
+}

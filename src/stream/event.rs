@@ -1,0 +1,150 @@
+//! Events.
+
+use crate::context::ledger::Tag;
+use crate::context::release::{Owned, Patience, Progress, Release};
+use crate::context::{Context, Owner};
+use crate::driver::{Driver, RawEvent};
+use crate::error::{Code, Error, Result};
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+/// A point in a stream's work, set by [`Stream::record`](crate::Stream::record).
+///
+/// Buffers order their own uses, so you need events only for timing and for work that cuscope
+/// cannot see. An event that was never recorded counts as done.
+///
+/// ```
+/// # cuscope::sim::install()?;
+/// use cuscope::{Context, DeviceBuffer, Event, Stream};
+///
+/// let _scope = Context::primary(0)?.enter()?;
+/// let (stream, start, end) = (Stream::new()?, Event::timed()?, Event::timed()?);
+/// stream.record(&start)?;
+/// let _zeros = DeviceBuffer::<u8>::zeroed_in(1 << 20, &stream)?;
+/// stream.record(&end)?;
+/// println!("{:?}", end.elapsed_since(&start)?);
+/// # Ok::<(), cuscope::Error>(())
+/// ```
+pub struct Event(Owned<OwnEvent>);
+
+struct OwnEvent {
+    raw: RawEvent,
+    context: Context,
+    is_timed: bool,
+    /// It may have been recorded in a graph capture.
+    is_shared: AtomicBool,
+}
+
+impl Release for OwnEvent {
+    const NAME: &'static str = "event";
+
+    fn owner(&self) -> &Owner {
+        self.context.owner()
+    }
+
+    fn release(&mut self, driver: &Driver, _: Patience) -> Result<Progress> {
+        // SAFETY: the event is ours, and its context is alive. The call does not wait for it.
+        unsafe { driver.destroy_event(self.raw) }.map(|()| Progress::Done)
+    }
+}
+
+impl Event {
+    /// A new event in the innermost scope's context. It keeps no time, which makes it cheaper.
+    #[track_caller]
+    pub fn new() -> Result<Self> {
+        Self::new_in(&Context::innermost()?)
+    }
+
+    /// Like [`new`](Self::new), in the given context.
+    #[track_caller]
+    pub fn new_in(context: &Context) -> Result<Self> {
+        Self::create(context, false)
+    }
+
+    /// A new event that can be used with [`elapsed_since`](Self::elapsed_since).
+    #[track_caller]
+    pub fn timed() -> Result<Self> {
+        Self::timed_in(&Context::innermost()?)
+    }
+
+    /// Like [`timed`](Self::timed), in the given context.
+    #[track_caller]
+    pub fn timed_in(context: &Context) -> Result<Self> {
+        Self::create(context, true)
+    }
+
+    #[track_caller]
+    fn create(context: &Context, is_timed: bool) -> Result<Self> {
+        let tag = Tag::before::<OwnEvent>(context.id());
+        let raw = context.run(|driver| driver.create_event(is_timed))?;
+        Ok(Self(Owned::new(OwnEvent { raw, context: context.clone(), is_timed, is_shared: false.into() }, tag)))
+    }
+
+    /// Whether the work before the event is done. It does not block.
+    pub fn is_done(&self) -> Result<bool> {
+        // SAFETY: the event is live, and its context was verified on entry.
+        self.context().run(|driver| unsafe { driver.is_event_done(self.raw()) })
+    }
+
+    /// Blocks until the work before the event is done.
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the event is live, and its context was verified on entry.
+        self.context().run(|driver| unsafe { driver.synchronize_event(self.raw()) })
+    }
+
+    /// Waits for both events, and returns the time from `start` to this one, or zero if `start` is later.
+    ///
+    /// # Errors
+    /// Unless both are [`timed`](Self::timed), recorded, and of one context.
+    pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
+        self.context().must_own(OwnEvent::NAME, start.context())?;
+        if !(self.0.is_timed && start.0.is_timed) {
+            return Err(Error::invalid("an event keeps no time: make both with `Event::timed`"));
+        }
+        start.synchronize()?;
+        self.synchronize()?;
+        // SAFETY: both events are live, and their context was verified on entry.
+        match self.context().run(|driver| unsafe { driver.elapsed_milliseconds(start.raw(), self.raw()) }) {
+            Err(error) if error.is(Code::INVALID_HANDLE) => {
+                Err(Error::invalid("an event was never recorded: call `Stream::record` on both"))
+            }
+            answer => Ok(Duration::try_from_secs_f64(f64::from(answer?) / 1e3).unwrap_or_default()),
+        }
+    }
+
+    /// The context that owns the event.
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// The `CUevent`, for other libraries. They must not destroy it.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.share();
+        self.raw().0
+    }
+
+    /// Releases the event, and returns the error that a drop would give to the drop hook.
+    pub fn close(self) -> Result<()> {
+        self.0.close()
+    }
+
+    pub(super) fn raw(&self) -> RawEvent {
+        self.0.raw
+    }
+
+    pub(super) fn share(&self) {
+        self.0.is_shared.store(true, SeqCst);
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        self.0.is_shared.load(SeqCst)
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event").field("raw", &self.raw().0).field("context", self.context()).finish()
+    }
+}

@@ -1,0 +1,162 @@
+//! Which streams have used a piece of memory, so that the next one can wait for them.
+//!
+//! Every method that takes the driver must be called with the memory's context alive and current.
+
+use super::Stream;
+use super::timeline::Timeline;
+use crate::context::Stamp;
+use crate::driver::Driver;
+use crate::error::Result;
+use crate::util::lock;
+use smallvec::SmallVec;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// From this many streams on, a new reader takes the place of readers that have been dropped.
+const CROWD: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+struct Use {
+    timeline: Arc<Timeline>,
+    last: Stamp,
+    last_write: Stamp,
+    /// The stream is known to come after every write on the list.
+    is_informed: bool,
+}
+
+impl Use {
+    #[inline]
+    fn new(stream: &Stream) -> Self {
+        Self { timeline: stream.timeline().clone(), last: Stamp::NONE, last_write: Stamp::NONE, is_informed: false }
+    }
+
+    #[inline]
+    fn is_on(&self, stream: &Stream) -> bool {
+        Arc::ptr_eq(&self.timeline, stream.timeline())
+    }
+
+    /// The work of this stream that another access must come after.
+    fn conflict(&self, access: Access) -> Stamp {
+        if access == Access::Write { self.last } else { self.last_write }
+    }
+
+    #[inline]
+    fn note(&mut self, access: Access, stamp: Stamp) {
+        self.last = self.last.max(stamp);
+        if access == Access::Write {
+            self.last_write = self.last;
+        }
+    }
+}
+
+type Uses = SmallVec<[Use; 3]>;
+
+#[derive(Default)]
+pub(crate) struct Usage(Mutex<Uses>);
+
+impl Usage {
+    /// For memory that work which is already queued on `stream` may still write.
+    #[inline]
+    pub fn written_on(stream: &Stream) -> Self {
+        let (mut uses, mut first) = (Uses::new(), Use::new(stream));
+        first.note(Access::Write, stream.timeline().stamp());
+        first.is_informed = true;
+        uses.push(first);
+        Self(Mutex::new(uses))
+    }
+
+    /// Makes `stream` wait for the uses that conflict with an access, and notes that access.
+    #[inline]
+    pub fn claim(&self, driver: &Driver, stream: &Stream, access: Access, stamp: Stamp) -> Result<()> {
+        let mut uses = lock(&self.0);
+        let is_alone = uses.len() == 1;
+        if let Some(own) = uses.iter_mut().find(|found| found.is_on(stream))
+            && (is_alone || (access == Access::Read && own.is_informed))
+        {
+            own.note(access, stamp);
+            return Ok(());
+        }
+        let replaced = take_over(&mut uses, driver, stream, access, stamp);
+        drop(uses); // first: dropping a timeline can reach the drop hook
+        replaced.map(drop)
+    }
+
+    /// Notes an access again, now that it is queued, because the clock ticked since its claim.
+    ///
+    /// Another thread may have taken the claim for finished and removed it. Its own access does not
+    /// overlap ours, or it could not have borrowed the memory, but later ones must wait for both.
+    #[cold]
+    pub fn confirm(&self, stream: &Stream, access: Access, stamp: Stamp) {
+        let mut uses = lock(&self.0);
+        if access == Access::Write {
+            uses.iter_mut().filter(|other| !other.is_on(stream)).for_each(|other| other.is_informed = false);
+        }
+        own_use(&mut uses, stream).note(access, stamp);
+    }
+
+    /// The unfinished uses that conflict with an access, apart from those on `except`.
+    fn conflicts(&self, access: Access, except: Option<&Stream>) -> SmallVec<[(Arc<Timeline>, Stamp); 3]> {
+        let uses = lock(&self.0);
+        let others = uses.iter().filter(|other| !except.is_some_and(|stream| other.is_on(stream)));
+        let unfinished = others.filter(|other| !other.timeline.is_done(other.conflict(access)));
+        unfinished.map(|other| (other.timeline.clone(), other.conflict(access))).collect()
+    }
+
+    pub fn is_free_for(&self, access: Access) -> bool {
+        self.conflicts(access, None).is_empty()
+    }
+
+    /// Blocks until the uses that conflict with an access are done, apart from those on `except`.
+    pub fn wait(&self, driver: &Driver, access: Access, except: Option<&Stream>) -> Result<()> {
+        self.conflicts(access, except).iter().try_for_each(|(timeline, stamp)| timeline.wait(driver, *stamp))
+    }
+
+    /// Whether work that is queued on `stream` from now on comes after every use.
+    #[inline]
+    pub fn ends_on(&mut self, stream: &Stream) -> bool {
+        let uses = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        uses.iter().all(|found| found.is_on(stream) || found.timeline.is_done(found.last))
+    }
+}
+
+fn own_use<'a>(uses: &'a mut Uses, stream: &Stream) -> &'a mut Use {
+    let at = uses.iter().position(|found| found.is_on(stream)).unwrap_or_else(|| {
+        uses.push(Use::new(stream));
+        uses.len() - 1
+    });
+    &mut uses[at]
+}
+
+/// The slow path of a claim. Returns the uses that `stream` now stands in for.
+#[cold]
+fn take_over(
+    uses: &mut Uses,
+    driver: &Driver,
+    stream: &Stream,
+    access: Access,
+    stamp: Stamp,
+) -> Result<SmallVec<[Use; CROWD]>> {
+    let is_crowded = uses.len() >= CROWD;
+    let mut is_replaced = SmallVec::<[bool; CROWD]>::new();
+    for other in uses.iter() {
+        let is_dropped_reader = || other.timeline.is_done(other.last_write) && other.timeline.is_retired();
+        let replace = !other.is_on(stream)
+            && (access == Access::Write || other.timeline.is_done(other.last) || (is_crowded && is_dropped_reader()));
+        if !other.is_on(stream) {
+            let wait_for = if replace { other.last } else { other.last_write };
+            // SAFETY: a `Stream` keeps its timeline live.
+            unsafe { other.timeline.order_before(driver, wait_for, stream.timeline()) }?;
+        }
+        is_replaced.push(replace);
+    }
+    let replaced = (0..uses.len()).rev().filter(|&at| is_replaced[at]).map(|at| uses.swap_remove(at)).collect();
+    let own = own_use(uses, stream);
+    // Stamped anew, so that whoever waits for this use also waits for the waits above.
+    own.note(access, stamp.max(stream.timeline().stamp()));
+    own.is_informed = true;
+    Ok(replaced)
+}

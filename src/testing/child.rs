@@ -1,0 +1,65 @@
+//! The child's side: sets up the driver, runs the body, and looks for what it left behind.
+
+use super::{BODY_BEGINS, DRIVER, FAILURES_BEGIN, FAILURES_END, Test, sim};
+use crate::context::ledger::book;
+use crate::context::{finish_releases, stack};
+use crate::driver::{driver, is_started};
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+pub(super) fn run(test: &Test, body: impl FnOnce() -> Option<String>) {
+    let mut failures = Vec::new();
+    if std::env::var_os(DRIVER).is_some_and(|driver| driver == "sim") {
+        test.devices.into_iter().for_each(cuscope_sim::set_devices);
+        failures.extend(sim::install_for_test().err().map(|error| error.to_string()));
+    }
+    book::open();
+    print!("{BODY_BEGINS}");
+    failures.extend(judge_body(test, body));
+
+    cuscope_sim::cancel_failures();
+    failures.extend(unbalanced());
+    if !test.allow_leaks {
+        if !finish_releases(Duration::from_secs(30)) {
+            failures.push("a release is still waiting, for a kernel or a graph capture that did not end".to_owned());
+        }
+        // The simulator also knows other libraries' resources, and ours whose release failed.
+        let leaks = Some(book::live()).filter(|ours| !ours.is_empty()).unwrap_or_else(cuscope_sim::live_resources);
+        failures.extend(some_of("leak", leaks));
+    }
+    cuscope_sim::print_violations();
+    failures.extend(some_of("violation", cuscope_sim::take_violations()));
+    print!("{FAILURES_BEGIN}{}{FAILURES_END}", failures.join("\n"));
+    let _ = std::io::stdout().flush();
+}
+
+fn judge_body(test: &Test, body: impl FnOnce() -> Option<String>) -> Option<String> {
+    let payload = match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(failure) => return failure.or(test.should_panic.map(|_| "the test did not panic as expected".to_owned())),
+        Err(payload) => payload,
+    };
+    let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    match (test.should_panic, message.unwrap_or_default()) {
+        (Some(expected), message) if message.contains(expected) => None,
+        (Some(expected), message) => {
+            Some(format!("the test panicked with {message:?}, which does not contain {expected:?}"))
+        }
+        (None, message) => Some(format!("the test panicked: {message}")),
+    }
+}
+
+fn unbalanced() -> Option<String> {
+    let open: Vec<String> = stack::open_scopes().iter().map(ToString::to_string).collect();
+    if !open.is_empty() {
+        return Some(format!("unbalanced stack: the test left scopes open, outermost first: {}", open.join(", ")));
+    }
+    let current = is_started().then(|| driver().ok()?.current_context().ok()).flatten().filter(|raw| !raw.is_null())?;
+    Some(format!("unbalanced stack: other code left the context {:p} current, outside every scope", current.0))
+}
+
+fn some_of(kind: &str, findings: Vec<impl std::fmt::Display>) -> Vec<String> {
+    const MOST: usize = 20;
+    let more = (findings.len() > MOST).then(|| format!("and {} more", findings.len() - MOST));
+    findings.iter().take(MOST).map(|finding| format!("{kind}: {finding}")).chain(more).collect()
+}

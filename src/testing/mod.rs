@@ -1,0 +1,77 @@
+//! What `#[cuscope::test]` runs.
+//!
+//! The test's function is called twice. In the test runner's process it starts a child, which is
+//! the same program running only this test, and judges how that ends. In the child it runs the body.
+
+mod child;
+mod parent;
+pub mod sim;
+
+use std::fmt::Debug;
+
+/// Set in the child, to the name of its test.
+const CHILD: &str = "CUSCOPE_TEST_CHILD";
+/// `gpu`, `sim` or `auto`. The parent tells the child one of the first two.
+const DRIVER: &str = "CUSCOPE_TEST_DRIVER";
+
+// On the child's stdout, these separate the body's output, then the failures, from libtest's own.
+const BODY_BEGINS: &str = "\n[cuscope: body]\n";
+const FAILURES_BEGIN: &str = "\n[cuscope: failures]\n";
+const FAILURES_END: &str = "\n[cuscope: end]\n";
+
+/// One test, with the options of its attribute.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct Test {
+    /// As libtest names it: the path without the crate.
+    name: &'static str,
+    pub devices: Option<usize>,
+    pub repeat: Option<usize>,
+    pub simulator: bool,
+    pub allow_leaks: bool,
+    pub should_panic: Option<&'static str>,
+    pub stderr: fn(&str),
+}
+
+#[allow(missing_docs)]
+impl Test {
+    pub fn new(path: &'static str) -> Self {
+        let name = path.split_once("::").map_or(path, |(_, name)| name);
+        Self {
+            name,
+            devices: None,
+            repeat: None,
+            simulator: false,
+            allow_leaks: false,
+            should_panic: None,
+            stderr: |_| (),
+        }
+    }
+
+    #[track_caller]
+    pub fn run<R: Outcome>(&self, body: impl FnOnce() -> R) {
+        if std::env::var_os(CHILD).is_some_and(|name| name == self.name) {
+            child::run(self, || body().failure());
+        } else if let Err(failure) = parent::run(self) {
+            panic!("{failure}");
+        }
+    }
+}
+
+/// What a test's body may return.
+pub trait Outcome {
+    /// Why the test failed, if it did.
+    fn failure(self) -> Option<String>;
+}
+
+impl Outcome for () {
+    fn failure(self) -> Option<String> {
+        None
+    }
+}
+
+impl<T: Outcome, E: Debug> Outcome for Result<T, E> {
+    fn failure(self) -> Option<String> {
+        self.map_or_else(|error| Some(format!("the test returned an error: {error:?}")), T::failure)
+    }
+}
