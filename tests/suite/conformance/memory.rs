@@ -1,0 +1,126 @@
+//! Allocations, copies and fills.
+
+use super::*;
+use crate::support::foreign::{allocate, read};
+
+conformance! {
+    fn device_allocations() {
+        create();
+        let (stream, plain, mut pooled, mut empty) = (foreign::stream(), allocate(16), 0, 1);
+        let (mut free, mut total) = (0, 0);
+        answers! {
+            cuMemGetInfo_v2(&mut free, &mut total) => 0;
+            cuMemAlloc_v2(&mut 0, 0) => 1;
+            cuMemAlloc_v2(null_mut(), 8) => 1;
+            cuMemAlloc_v2(&mut 0, 1 << 50) => 2;
+            cuMemAllocAsync(&mut 0, 1 << 50, stream) => 2;
+            cuMemAllocAsync(&mut empty, 0, stream) => 0;
+            cuMemAllocAsync(&mut pooled, 16, stream) => 0;
+            cuMemFree_v2(0) => 0;
+            cuMemFree_v2(plain + 8) => 1;
+            cuMemFree_v2(plain) => 0;
+            cuMemFree_v2(plain) => 1;
+            cuMemFreeAsync(0, stream) => 0;
+            cuMemFreeAsync(4096, stream) => 1;
+            cuMemFreeAsync(pooled, stream) => 0;
+            cuMemFreeAsync(allocate(16), stream) => 0;
+        }
+        assert!(0 < free && free < total && empty == 0 && plain % 256 == 0 && pooled % 256 == 0);
+    }
+
+    fn pool_memory_outlives_its_context() {
+        create();
+        let doomed = create();
+        let pooled = get!(|out| cuMemAllocAsync(out, 8, 0));
+        answers! {
+            cuMemsetD8_v2(pooled, 5, 8) => 0;
+            cuCtxSynchronize() => 0;
+            cuCtxDestroy_v2(doomed) => 0;
+        }
+        assert_eq!(read(pooled, 8), [5; 8]);
+        answers!(cuMemFree_v2(pooled) => 0;);
+    }
+
+    fn host_allocations() {
+        create();
+        let (mut first, mut second, mut own) = (null_mut(), null_mut(), vec![0u8; 1 << 20]);
+        let own = own.as_mut_ptr();
+        answers! {
+            cuMemHostAlloc(&mut first, 0, 0) => 0;
+            cuMemHostAlloc(&mut first, 64, 1 << 20) => 1;
+            cuMemHostAlloc(&mut first, 64, 1) => 0;
+            cuMemAllocHost_v2(null_mut(), 64) => 1;
+            cuMemAllocHost_v2(&mut second, 64) => 0;
+            cuMemFreeHost(own) => 1;
+            cuMemFreeHost(first) => 0;
+            cuMemFreeHost(second) => 0;
+            cuMemHostRegister_v2(own, 0, 0) => 1;
+            cuMemHostRegister_v2(null_mut(), 64, 0) => 1;
+            cuMemHostUnregister(own) => 713;
+            cuMemHostRegister_v2(own, 1 << 20, 1) => 0;
+            cuMemHostRegister_v2(own, 1 << 20, 0) => 712;
+            cuMemHostRegister_v2(own.wrapping_add(8192), 64, 0) => 712;
+            cuMemHostUnregister(own) => 0;
+            cuMemHostUnregister(own) => 713;
+        }
+    }
+
+    fn fills_and_copies() {
+        let other = create();
+        let far = allocate(16);
+        let context = create();
+        let (stream, a, b, mut host) = (foreign::stream(), allocate(16), allocate(16), [0u8; 64]);
+        answers! {
+            cuMemsetD8_v2(a, 1, 16) => 0;
+            cuMemsetD16_v2(a + 2, 0x0302, 1) => 0;
+            cuMemsetD32_v2(a + 4, 0x0706_0504, 1) => 0;
+            cuMemcpyHtoD_v2(a + 8, [8, 9].as_ptr(), 2) => 0;
+            cuMemcpyDtoD_v2(b, a, 16) => 0;
+            cuMemcpyPeer(far, other, b, context, 16) => 0;
+            cuCtxSynchronize() => 0;
+            cuMemsetD8Async(b, 10, 16, stream) => 0;
+            cuMemsetD16Async(b, 0x0C0B, 1, stream) => 0;
+            cuMemsetD32Async(b + 4, 13, 1, stream) => 0;
+            cuMemcpyHtoDAsync_v2(b + 2, [14].as_ptr(), 1, stream) => 0;
+            cuMemcpyPeerAsync(a, context, far, other, 10, stream) => 0;
+            cuMemcpyDtoDAsync_v2(a + 10, b, 6, stream) => 0;
+            cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), a, 16, stream) => 0;
+            cuStreamSynchronize(stream) => 0;
+        }
+        assert_eq!(host[..17], [1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 14, 10, 13, 0, 0]);
+        answers! {
+            cuMemcpyHtoD_v2(0, host.as_ptr(), 0) => 0;
+            cuMemsetD8_v2(0, 0, 0) => 0;
+            cuMemcpyHtoD_v2(a, host.as_ptr(), 64) => 1;
+            cuMemcpyHtoDAsync_v2(a, host.as_ptr(), 64, stream) => 1;
+            cuMemcpyDtoH_v2(host.as_mut_ptr(), a, 64) => 1;
+            cuMemcpyDtoH_v2(null_mut(), a, 8) => 1;
+            cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), a + 8, 16, stream) => 1;
+            cuMemcpyDtoD_v2(a, b, 64) => 1;
+            cuMemcpyDtoDAsync_v2(a, 0, 8, stream) => 1;
+            cuMemcpyPeer(far, other, a, context, 64) => 1;
+            cuMemcpyPeerAsync(far, other, a, context, 64, stream) => 1;
+            cuMemsetD8_v2(a, 0, 64) => 1;
+            cuMemsetD8Async(a, 0, 64, stream) => 1;
+            cuMemsetD16_v2(a + 1, 0, 1) => 1;
+            cuMemsetD16Async(a, 0, 9, stream) => 1;
+            cuMemsetD32_v2(a + 2, 0, 1) => 1;
+            cuMemsetD32Async(a, 0, 5, stream) => 1;
+        }
+    }
+
+    fn pageable_memory_is_read_at_the_call_and_pinned_memory_later() {
+        create();
+        let (stream, memory, kernel, mut pageable) = (foreign::stream(), allocate(2), function(c"hold"), [1u8]);
+        let pinned: *mut u8 = get!(|out| cuMemHostAlloc(out, 1, 0));
+        let gate = hold(kernel, stream);
+        must!(cuMemcpyHtoDAsync_v2(memory, pageable.as_ptr(), 1, stream));
+        must!(cuMemcpyHtoDAsync_v2(memory + 1, pinned, 1, stream));
+        std::hint::black_box(&mut pageable)[0] = 2;
+        // SAFETY: the copy cannot begin before the gate opens.
+        unsafe { pinned.write(2) };
+        gate.open();
+        must!(cuStreamSynchronize(stream));
+        assert_eq!(read(memory, 2), [1, 2]);
+    }
+}

@@ -1,0 +1,92 @@
+//! The driver's answers, which must be the same on the simulator and on a real GPU.
+//!
+//! These tests do not use cuscope. A wrong answer does not stop its test, so one run lists them all.
+
+/// Checks the code that each call answers.
+macro_rules! answers {
+    ($($name:ident($($arg:expr),*) => $code:expr;)*) => {$(
+        $crate::conformance::check(concat!(file!(), ":", line!(), ": ", stringify!($name($($arg),*))), code!($name($($arg),*)), $code);
+    )*};
+}
+
+/// Defines tests whose body gets a driver that is started.
+macro_rules! conformance {
+    ($(fn $name:ident() $body:block)*) => {$(
+        #[cuscope::test(allow_leaks)]
+        fn $name() {
+            must!(cuInit(0));
+            $body
+            $crate::conformance::finish();
+        }
+    )*};
+}
+
+mod capture;
+mod contexts;
+mod memory;
+mod work;
+
+use crate::support::cu::{Handle, code, get, must};
+use crate::support::foreign;
+use crate::support::kernels::{self, Gate};
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+use std::sync::Mutex;
+
+static WRONG: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+fn check(call: &str, answer: i32, expected: i32) {
+    if answer != expected {
+        WRONG.lock().unwrap().push(format!("{call} answered {answer}, not {expected}"));
+    }
+}
+
+fn finish() {
+    foreign::take_stack();
+    // Many of these calls are mistakes. What matters here is the answer.
+    cuscope::sim::take_violations();
+    let wrong = WRONG.lock().unwrap();
+    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+}
+
+/// Makes a context, and leaves it current.
+fn create() -> Handle {
+    get!(|out| cuCtxCreate_v2(out, 0, 0))
+}
+
+fn event(flags: u32) -> Handle {
+    get!(|out| cuEventCreate(out, flags))
+}
+
+fn ptx() -> CString {
+    kernels::register();
+    CString::new(kernels::PTX).unwrap()
+}
+
+fn function(name: &CStr) -> Handle {
+    let image = ptx();
+    let module = get!(|out| cuModuleLoadData(out, image.as_ptr()));
+    get!(|out| cuModuleGetFunction(out, module, name.as_ptr()))
+}
+
+/// Launches one thread. An argument of four bytes is read from the low half of its value.
+fn launch(function: Handle, stream: Handle, args: &[u64]) -> i32 {
+    let mut pointers: Vec<_> = args.iter().map(|arg| std::ptr::from_ref(arg).cast()).collect();
+    code!(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, pointers.as_mut_ptr(), null_mut()))
+}
+
+fn hold(kernel: Handle, stream: Handle) -> Gate {
+    let gate = Gate::new();
+    assert_eq!(launch(kernel, stream, &[gate.address()]), 0);
+    gate
+}
+
+#[test]
+fn every_simulated_function_is_tested() {
+    let sources =
+        [include_str!("capture.rs"), include_str!("contexts.rs"), include_str!("memory.rs"), include_str!("work.rs")]
+            .concat();
+    let missing: Vec<_> =
+        cuscope_sim::ENTRY_POINTS.iter().filter(|name| !sources.contains(&format!("{name}("))).collect();
+    assert_eq!(missing, [&""; 0]);
+}

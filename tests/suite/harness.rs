@@ -1,0 +1,139 @@
+//! `#[cuscope::test]` fails the tests that it should. The ones in `bad` are run from here.
+
+use std::process::Command;
+
+mod bad {
+    use crate::support::cu::must;
+    use crate::support::foreign;
+    use cuscope::{Context, DeviceBuffer, Error, Result};
+
+    macro_rules! failing {
+        ($($(#[$attribute:meta])* $name:ident $body:block)*) => {$(
+            #[cuscope::test(devices = 2)]
+            #[ignore = "fails on purpose"]
+            $(#[$attribute])*
+            #[allow(unreachable_code)]
+            fn $name() -> Result<()> {
+                $body
+                Ok(())
+            }
+        )*};
+    }
+
+    failing! {
+        leaks {
+            let _scope = Context::primary(0)?.enter()?;
+            std::mem::forget(DeviceBuffer::<u8>::zeroed_in(8, &Context::primary(1)?)?);
+        }
+        leaks_a_raw_handle {
+            let _scope = Context::primary(1)?.enter()?;
+            must!(cuMemAllocAsync(&mut 0, 8, 0));
+        }
+        leaves_a_scope_open {
+            std::mem::forget(Context::primary(1)?.enter()?);
+        }
+        leaves_a_foreign_push {
+            foreign::push(foreign::handle(&Context::primary(0)?));
+        }
+        frees_under_the_wrong_device {
+            let (owner, other) = crate::support::two_contexts()?;
+            let memory = owner.scope(|| Result::Ok(foreign::allocate(8)))?;
+            let _scope = other.enter()?;
+            must!(cuMemFree_v2(memory));
+        }
+        breaks_a_rule_at_exit {
+            extern "C" fn handler() {
+                crate::support::cu::code!(cuDevicePrimaryCtxRelease_v2(0));
+            }
+            Context::primary(0)?;
+            // SAFETY: the handler is a plain function.
+            unsafe { libc::atexit(handler) };
+        }
+        crashes_at_exit {
+            extern "C" fn handler() {
+                std::process::abort();
+            }
+            // SAFETY: the handler is a plain function.
+            unsafe { libc::atexit(handler) };
+        }
+        exits_early {
+            std::process::exit(0);
+        }
+        returns_an_error {
+            return Err(Error::NoDevice);
+        }
+        panics {
+            println!("printed first");
+            panic!("on purpose");
+        }
+        #[should_panic]
+        leaks_in_place_of_a_panic {
+            std::mem::forget(Context::primary(0)?);
+        }
+        #[should_panic = "this"]
+        panics_with_another_message {
+            panic!("that");
+        }
+    }
+
+    #[cuscope::test(stderr = crate::support::silent)]
+    #[ignore = "fails on purpose"]
+    fn is_noisy() {
+        eprintln!("noise");
+    }
+}
+
+#[cuscope::test(devices = 64)]
+async fn the_simulator_has_as_many_devices_as_asked_for() {
+    assert_eq!(cuscope::Device::count().unwrap(), 64);
+}
+
+/// Runs one test of this module, and returns whether it passed and all that it printed.
+fn run(test: &str, driver: &str) -> (bool, String) {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([&format!("harness::{test}"), "--exact", "--include-ignored"]).env("CUSCOPE_TEST_DRIVER", driver);
+    let output = command.output().unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[track_caller]
+fn assert_fails(test: &str, driver: &str, parts: &[&str]) {
+    let (passed, output) = run(test, driver);
+    assert!(
+        !passed && output.contains("1 failed") && parts.iter().all(|part| output.contains(part)),
+        "{test}: {output}"
+    );
+}
+
+#[test]
+fn each_kind_of_mistake_fails_with_its_cause() {
+    let made_here = format!("leak: the buffer owned by context 2 on device 1, made at {}", file!());
+    let cases: [(&str, &[&str]); 13] = [
+        ("leaks", &[&made_here, "with context 1 on device 0 current"]),
+        ("leaks_a_raw_handle", &["leak: 8 bytes of device memory", "device 1", "made by"]),
+        ("leaves_a_scope_open", &["unbalanced stack", "context 1 on device 1"]),
+        ("leaves_a_foreign_push", &["unbalanced stack: other code"]),
+        (
+            "frees_under_the_wrong_device",
+            &["cuMemFree with context 2 on device 1 current", "owned by context 1 on device 0"],
+        ),
+        ("breaks_a_rule_at_exit", &["violation: cuDevicePrimaryCtxRelease"]),
+        ("crashes_at_exit", &["SIGABRT"]),
+        ("exits_early", &["ended before its body did"]),
+        ("returns_an_error", &["returned an error: NoDevice"]),
+        ("panics", &["panicked: on purpose", "printed first"]),
+        ("leaks_in_place_of_a_panic", &["did not panic", "leak: the context"]),
+        ("panics_with_another_message", &["\"that\", which does not contain \"this\""]),
+        ("is_noisy", &["noise"]),
+    ];
+    cases.iter().for_each(|(test, parts)| assert_fails(&format!("bad::{test}"), "sim", parts));
+}
+
+#[test]
+fn the_driver_is_named_and_can_be_forced() {
+    let test = "the_simulator_has_as_many_devices_as_asked_for";
+    let (passed, output) = run(test, "auto");
+    assert!(passed && output.contains(&format!("{test} runs on the simulator")), "{output}");
+    assert_fails(test, "gpu", &["not run", "needs 64 GPU(s)"]);
+    assert_fails(test, "cpu", &["`gpu`, `sim` or `auto`"]);
+}

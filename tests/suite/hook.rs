@@ -1,0 +1,101 @@
+//! The drop hook, and `close`.
+
+use crate::support::kernels::{Kernels, PTX};
+use crate::support::*;
+use cuscope::{BufferPool, Context, DeviceBuffer, Error, Event, Module, PinnedBuffer, Result, Stream, sim};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+#[cuscope::test(simulator, allow_leaks, stderr = silent)]
+fn close_returns_the_error_that_a_drop_would_report() -> Result<()> {
+    let _scope = Context::primary(0)?.enter()?;
+    let pool = BufferPool::new(&Stream::new()?, 4096);
+    drop(DeviceBuffer::<u8>::zeroed_in(1, &pool)?);
+    let check = |call, close: Box<dyn FnOnce() -> Result<()>>| {
+        sim::fail_next(call, 999);
+        refused(close(), &[call, "999"]);
+    };
+    check("cuMemFreeAsync", Box::new(|| DeviceBuffer::<u8>::zeroed(1)?.close()));
+    check("cuMemFreeAsync", Box::new(|| pool.close()));
+    check("cuMemHostUnregister", Box::new(|| PinnedBuffer::<u8>::zeroed(1)?.close()));
+    check("cuStreamDestroy", Box::new(|| Stream::new()?.close()));
+    check("cuEventDestroy", Box::new(|| Event::new()?.close()));
+    check("cuModuleUnload", Box::new(|| Module::load(PTX)?.close()));
+    check("cuCtxDestroy", Box::new(|| Context::create(1)?.close()));
+    check("cuDevicePrimaryCtxRelease", Box::new(|| Context::primary(1)?.close()));
+    Ok(())
+}
+
+#[cuscope::test(simulator, allow_leaks, stderr = silent)]
+fn a_hook_hears_every_failure_may_use_cuscope_and_may_panic() -> Result<()> {
+    static HEARD: AtomicUsize = AtomicUsize::new(0);
+    let gpu = Context::primary(1)?;
+    let (id, own) = (gpu.id(), gpu.clone());
+    std::panic::set_hook(Box::new(|_| ()));
+    cuscope::set_drop_hook(move |failure| {
+        assert!(
+            failure.resource == "event"
+                && failure.context == id
+                && matches!(failure.error, Error::Driver { code: 999, .. })
+        );
+        assert_eq!(own.scope(|| DeviceBuffer::from_slice(&[1])?.to_vec()).unwrap(), [1]);
+        HEARD.fetch_add(1, SeqCst);
+        std::panic::panic_any(scopeguard::guard((), |()| panic!("even the payload's drop")));
+    });
+    for _ in 0..3 {
+        sim::fail_next("cuEventDestroy", 999);
+        drop(Event::new_in(&gpu)?);
+        assert_current(None);
+    }
+    assert_eq!(HEARD.load(SeqCst), 3);
+    Ok(())
+}
+
+fn one_line_for_each_context_and_cause(stderr: &str) {
+    let count =
+        |device: &str, code: &str| stderr.lines().filter(|line| line.contains(device) && line.contains(code)).count();
+    let counts =
+        [count("device 0", "999"), count("device 0", "304"), count("device 1", "999"), count("device 1", "304")];
+    assert_eq!((counts, stderr.lines().count()), ([1; 4], 4), "{stderr}");
+}
+
+#[cuscope::test(simulator, allow_leaks, stderr = one_line_for_each_context_and_cause)]
+fn the_default_hook_does_not_repeat_itself() -> Result<()> {
+    let contexts = <[_; 2]>::from(two_contexts()?);
+    for round in 0..20 {
+        sim::fail_next("cuEventDestroy", [999, 304][round / 2 % 2]);
+        drop(Event::new_in(&contexts[round % 2])?);
+    }
+    Ok(())
+}
+
+fn one_line_about_the_fault(stderr: &str) {
+    assert!(stderr.lines().count() == 1 && stderr.contains("ILLEGAL_ADDRESS"), "{stderr}");
+}
+
+#[cuscope::test(allow_leaks, stderr = one_line_about_the_fault)]
+fn after_a_fault_10_000_drops_print_one_line() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let all = (0..5000)
+        .map(|_| Ok((DeviceBuffer::<u8>::zeroed_in(8, &gpu)?, Event::new_in(&gpu)?)))
+        .collect::<Result<Vec<_>>>()?;
+    Kernels::load(&gpu)?.fault(&gpu.default_stream()?)?;
+    assert!(matches!(gpu.synchronize(), Err(Error::Driver { code: 700, .. })));
+    drop(all);
+    settle();
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+#[cuscope::test(simulator, allow_leaks)]
+fn the_default_hook_ignores_a_stderr_that_fails() -> Result<()> {
+    use std::os::fd::AsRawFd;
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    // SAFETY: both descriptors are open.
+    assert_eq!(unsafe { libc::dup2(full.as_raw_fd(), 2) }, 2);
+    static PANICS: AtomicUsize = AtomicUsize::new(0);
+    std::panic::set_hook(Box::new(|_| _ = PANICS.fetch_add(1, SeqCst)));
+    sim::fail_next("cuEventDestroy", 999);
+    drop(Event::new_in(&Context::primary(0)?)?);
+    assert_eq!((sim::cancel_failures(), PANICS.load(SeqCst)), (0, 0));
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! The tests that run on the simulator and on a real GPU. It is one program, so that it is small to
+//! carry to a machine that has a GPU and no Rust.
+
+mod bad_input;
+mod bound;
+mod buffers;
+mod conformance;
+mod costs;
+mod futures;
+mod harness;
+mod hook;
+mod kernels;
+mod matrix;
+mod model;
+mod ordering;
+mod pinned;
+mod pool;
+mod scopes;
+mod simulator;
+mod streams;
+mod stress;
+mod support;
+mod traits;

@@ -1,0 +1,143 @@
+//! Every kind of resource, dropped in every state. A new kind is one entry in `kinds!` below.
+
+mod rows;
+
+use crate::support::cu::{self, Address, code};
+use crate::support::kernels::{Kernels, PTX};
+use crate::support::silent;
+use cuscope::{
+    BufferPool, Context, ContextBound, ContextId, DeviceBuffer, Event, Module, PinnedBuffer, Result, Stream,
+};
+
+/// Makes a resource in the stream's context, and on the stream if it is of a kind that has one.
+type Make = fn(&Stream) -> Result<Specimen>;
+
+pub struct Specimen {
+    context: ContextId,
+    /// Owns the resource. Calling it uses the resource, and checks its data.
+    exercise: Box<dyn Fn() -> Result<()> + Send + Sync>,
+    /// It is a `ContextBound`, whose value is never released later.
+    is_foreign: bool,
+}
+
+fn specimen<T: Send + Sync + 'static>(
+    value: T,
+    context: fn(&T) -> &Context,
+    exercise: fn(&T) -> Result<()>,
+) -> Result<Specimen> {
+    Ok(Specimen { context: context(&value).id(), exercise: Box::new(move || exercise(&value)), is_foreign: false })
+}
+
+const DATA: [u32; 256] = [0xC0FFEE; 256];
+
+fn holding_data(buffer: DeviceBuffer<u32>) -> Result<Specimen> {
+    specimen(buffer, DeviceBuffer::context, |buffer| buffer.to_vec().map(|values| assert_eq!(values, DATA)))
+}
+
+/// A buffer that was last written on a stream which is gone, and which nobody has waited for.
+fn written_elsewhere(place: &impl cuscope::Place, stream: &Stream) -> Result<Specimen> {
+    let mut buffer = DeviceBuffer::zeroed_in(DATA.len(), place)?;
+    buffer.copy_from_on(&DeviceBuffer::from_slice_in(&DATA, stream.context())?, &Stream::new_in(stream.context())?)?;
+    holding_data(buffer)
+}
+
+/// Another library's allocation, which knows nothing of contexts.
+struct ForeignMemory(Address);
+
+impl Drop for ForeignMemory {
+    fn drop(&mut self) {
+        if code!(cuMemFree_v2(self.0)) != 0 {
+            rows::note_foreign_failure();
+        }
+    }
+}
+
+fn foreign_memory(stream: &Stream) -> Result<Specimen> {
+    let bound = ContextBound::try_new(stream.context(), || {
+        let mut address = 0;
+        // SAFETY: `address` is writable.
+        let code = unsafe { cu::cuMemAlloc_v2(&mut address, 1024) };
+        if code == 0 { Ok(ForeignMemory(address)) } else { Err(cuscope::Error::NoDevice) }
+    })?;
+    let made = specimen(bound, ContextBound::context, |bound| bound.with(|memory| assert_ne!(memory.0, 0)))?;
+    Ok(Specimen { is_foreign: true, ..made })
+}
+
+macro_rules! rows {
+    ($kind:ident $always:tt $($row:ident $options:tt;)*) => {
+        $(rows!(@one $kind $row $always $options);)*
+    };
+    (@one $kind:ident $row:ident [$($always:tt)*] ($($option:tt)*)) => {
+        #[cuscope::test($($always)* $($option)*)]
+        fn $row() -> cuscope::Result<()> {
+            // Only the simulator has devices without a memory pool.
+            cuscope::sim::set_memory_pools(!stringify!($kind).ends_with("without_a_memory_pool"));
+            super::rows::$row(super::$kind)
+        }
+    };
+}
+
+macro_rules! kinds {
+    ($($kind:ident $(($only:ident))? = |$stream:pat_param| $make:expr;)*) => {
+        const ALL_KINDS: &[(Make, &str)] = &[$(($kind, stringify!($($only)?))),*];
+        $(
+            fn $kind($stream: &Stream) -> Result<Specimen> {
+                $make
+            }
+
+            mod $kind {
+                use super::{rows::*, silent};
+                rows! { $kind [$($only,)?]
+                    under_another_context_or_none_or_on_a_fresh_thread_or_unwinding(stderr = silent);
+                    in_thread_local_destructors(stderr = silent);
+                    in_an_exit_handler_registered_before_the_driver(allow_leaks, stderr = only_the_handlers_line);
+                    in_an_exit_handler_registered_after_the_driver(allow_leaks, stderr = only_the_handlers_line);
+                    in_a_forked_child(stderr = silent);
+                    after_a_reset(allow_leaks, stderr = one_line_about_the_reset);
+                    after_a_reset_and_revival(allow_leaks, stderr = one_line_about_the_reset);
+                    during_graph_captures(stderr = silent);
+                    in_a_host_callback(allow_leaks, stderr = silent);
+                    after_a_kernel_fault(allow_leaks, stderr = one_line_for_each_faulted_context);
+                    with_each_driver_call_failing_in_turn(simulator, allow_leaks, stderr = silent);
+                }
+            }
+        )*
+    };
+}
+
+kinds! {
+    context = |stream| specimen(stream.context().clone(), |context| context, |context| context.enter().map(drop));
+    created_context = |_| holding_data(DeviceBuffer::from_slice_in(&DATA, &Context::create(0)?)?);
+    buffer = |stream| holding_data(DeviceBuffer::from_slice_in(&DATA, stream.context())?);
+    buffer_of_two_streams = |stream| written_elsewhere(stream, stream);
+    pooled_buffer = |stream| written_elsewhere(&BufferPool::new(stream, 1 << 20), stream);
+    pool = |stream| {
+        let pool = BufferPool::new(stream, 1 << 20);
+        drop(DeviceBuffer::from_slice_in(&DATA, &pool)?);
+        specimen(pool, |pool| pool.stream().context(), |pool| DeviceBuffer::<u32>::zeroed_in(256, pool).map(drop))
+    };
+    stream = |stream| specimen(Stream::new_in(stream.context())?, Stream::context, Stream::synchronize);
+    // SAFETY: the null stream lives as long as its context.
+    borrowed_stream = |stream| specimen(unsafe { Stream::borrow_raw(std::ptr::null_mut(), stream.context()) }?, Stream::context, Stream::synchronize);
+    future = |stream| specimen((stream.done(), stream.clone()), |(_, stream)| stream.context(), |(_, stream)| pollster::block_on(stream.done()));
+    event = |stream| specimen(Event::new_in(stream.context())?, Event::context, Event::synchronize);
+    pinned = |stream| {
+        let pinned = PinnedBuffer::from_slice_in(&DATA, stream)?;
+        DeviceBuffer::zeroed_in(256, stream)?.copy_from_pinned(&pinned, stream)?;
+        specimen(pinned, PinnedBuffer::context, |pinned| pinned.as_slice().map(|values| assert_eq!(values, DATA)).and(pinned.context().free_memory().map(drop)))
+    };
+    module = |stream| specimen(Module::load_in(PTX, stream.context())?, Module::context, |module| module.function("add").map(drop));
+    function = |stream| specimen(Kernels::load(stream.context())?, |kernels| kernels.add.context(), |kernels| {
+        let mut target = DeviceBuffer::zeroed_in(256, kernels.add.context())?;
+        kernels.add(&target.stream().clone(), &DeviceBuffer::zeroed_in(256, target.context())?, &mut target, DATA[0])?;
+        target.to_vec().map(|values| assert_eq!(values, DATA))
+    });
+    bound = |stream| foreign_memory(stream);
+    buffer_without_a_memory_pool(simulator) = |stream| written_elsewhere(stream, stream);
+}
+
+/// The one row that takes all kinds at once, a thread each, since it has to run so many times.
+#[cuscope::test(allow_leaks, repeat = 100, stderr = silent)]
+fn by_detached_threads_while_main_returns() -> Result<()> {
+    rows::by_detached_threads(ALL_KINDS.iter().filter(|(_, only)| only.is_empty()).map(|(make, _)| *make))
+}

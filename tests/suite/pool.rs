@@ -1,0 +1,74 @@
+//! `BufferPool`. The drop matrix and the ordering tests have it too.
+
+use crate::support::*;
+use cuscope::{BufferPool, Context, DeviceBuffer, Error, Result, Stream, sim};
+
+fn pool(limit: usize) -> Result<BufferPool> {
+    Ok(BufferPool::new(&Stream::new_in(&Context::primary(0)?)?, limit))
+}
+
+#[cuscope::test]
+fn memory_is_reused_and_shows_nothing_of_its_last_user() -> Result<()> {
+    let pool = pool(1 << 20)?;
+    let secret = DeviceBuffer::from_slice_in(&[0xAAu8; 1000], &pool)?;
+    let address = secret.device_ptr(pool.stream())?;
+    drop(secret);
+    assert_eq!(pool.idle_bytes(), 1024);
+    let next = DeviceBuffer::<u16>::zeroed_in(400, &pool)?;
+    assert_eq!((next.device_ptr(pool.stream())?, pool.idle_bytes()), (address, 0));
+    assert_eq!(next.to_vec()?, [0; 400]);
+    Ok(())
+}
+
+#[cuscope::test]
+fn the_limit_holds_and_new_sizes_push_out_old_ones() -> Result<()> {
+    let pool = pool(4096)?;
+    let cycle = |count, len| {
+        (0..count)
+            .map(|_| DeviceBuffer::<u8>::zeroed_in(len, &pool))
+            .collect::<Result<Vec<_>>>()
+            .map(|all| (drop(all), pool.idle_bytes()).1)
+    };
+    assert_eq!(
+        [cycle(5, 1024)?, cycle(1, 8192)?, cycle(1, 2560)?, cycle(1, 4096)?, cycle(1, 0)?],
+        [4096, 4096, 3584, 4096, 4096]
+    );
+    let stream = pool.stream().clone();
+    pool.close()?;
+    stream.synchronize()?;
+    assert!(!foreign::is_pool_memory_in_use());
+    Ok(())
+}
+
+#[cuscope::test]
+fn a_buffer_outlives_its_pool() -> Result<()> {
+    let pool = pool(4096)?;
+    let (buffer, stream) = (DeviceBuffer::from_slice_in(&[1], &pool)?, pool.stream().clone());
+    drop(pool);
+    assert_eq!(buffer.to_vec()?, [1]);
+    drop(buffer);
+    stream.synchronize()?;
+    assert!(!foreign::is_pool_memory_in_use());
+    Ok(())
+}
+
+#[cuscope::test(allow_leaks)]
+fn nothing_from_before_a_reset_is_handed_out() -> Result<()> {
+    let pool = pool(4096)?;
+    drop(DeviceBuffer::<u8>::zeroed_in(8, &pool)?);
+    foreign::reset_primary();
+    let _revived = Context::primary(0)?;
+    // SAFETY: it is not read.
+    assert!(matches!(unsafe { DeviceBuffer::<u8>::uninitialized_in(8, &pool) }, Err(Error::ContextLost)));
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn it_empties_itself_when_the_device_is_full() -> Result<()> {
+    sim::set_device_memory(10_000);
+    let pool = pool(1 << 20)?;
+    drop(DeviceBuffer::<u8>::zeroed_in(8000, &pool)?);
+    assert_eq!(DeviceBuffer::<u8>::zeroed_in(9_999, &pool)?.len(), 9_999);
+    refused(DeviceBuffer::<u8>::zeroed_in(10_001, &pool), &["10001 bytes"]);
+    Ok(())
+}

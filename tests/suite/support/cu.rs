@@ -1,0 +1,143 @@
+//! The driver's functions, as another library would call them: in whichever driver the test runs on.
+//!
+//! The signatures are written from `cuda.h`, and on purpose not shared with cuscope or the simulator.
+
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+use std::ffi::{c_char, c_void};
+
+/// Any of the driver's opaque pointers.
+pub type Handle = usize;
+pub type Address = u64;
+
+macro_rules! functions {
+    ($($name:ident($($arg:ident: $type:ty),*);)*) => {$(
+        pub unsafe fn $name($($arg: $type),*) -> i32 {
+            let address = cuscope::sim::driver_symbol(stringify!($name)).expect(stringify!($name));
+            // SAFETY: the signature is that of `cuda.h`, and the caller vouches for the arguments.
+            unsafe { std::mem::transmute::<*const c_void, unsafe extern "C" fn($($type),*) -> i32>(address)($($arg),*) }
+        }
+    )*};
+}
+
+/// Calls a driver function and gives its code. The test vouches for the arguments.
+macro_rules! code {
+    ($name:ident($($arg:expr),*)) => {{
+        // SAFETY: each test passes what `cuda.h` asks for, or what the driver is known to refuse.
+        #[allow(clippy::macro_metavars_in_unsafe)]
+        let code = unsafe { $crate::support::cu::$name($($arg),*) };
+        code
+    }};
+}
+
+/// Calls a driver function that must succeed.
+macro_rules! must {
+    ($name:ident($($arg:expr),*)) => {
+        assert_eq!($crate::support::cu::code!($name($($arg),*)), 0, stringify!($name))
+    };
+}
+
+/// Calls a driver function that must succeed, and gives what it stored in `$out`.
+macro_rules! get {
+    (|$out:ident| $name:ident($($arg:expr),*)) => {{
+        let mut value = Default::default();
+        let $out = &raw mut value;
+        $crate::support::cu::must!($name($($arg),*));
+        value
+    }};
+}
+
+pub(crate) use {code, get, must};
+
+functions! {
+    cuInit(flags: u32);
+    cuDriverGetVersion(out: *mut i32);
+    cuGetErrorName(code: i32, out: *mut *const c_char);
+    cuGetErrorString(code: i32, out: *mut *const c_char);
+    cuGetProcAddress(name: *const c_char, out: *mut *const c_void, version: i32, flags: u64);
+    cuGetProcAddress_v2(name: *const c_char, out: *mut *const c_void, version: i32, flags: u64, status: *mut i32);
+    cuDeviceGetCount(out: *mut i32);
+    cuDeviceGet(out: *mut i32, ordinal: i32);
+    cuDeviceGetName(out: *mut u8, capacity: i32, device: i32);
+    cuDeviceGetUuid_v2(out: *mut [u8; 16], device: i32);
+    cuDeviceTotalMem_v2(out: *mut usize, device: i32);
+    cuDeviceGetAttribute(out: *mut i32, attribute: i32, device: i32);
+    cuDeviceCanAccessPeer(out: *mut i32, device: i32, peer: i32);
+    cuDeviceGetDefaultMemPool(out: *mut Handle, device: i32);
+    cuMemPoolGetAttribute(pool: Handle, attribute: i32, out: *mut u64);
+    cuDevicePrimaryCtxRetain(out: *mut Handle, device: i32);
+    cuDevicePrimaryCtxRelease_v2(device: i32);
+    cuDevicePrimaryCtxReset_v2(device: i32);
+    cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32);
+    cuDevicePrimaryCtxGetState(device: i32, flags: *mut u32, active: *mut i32);
+    cuCtxCreate_v2(out: *mut Handle, flags: u32, device: i32);
+    cuCtxCreate_v3(out: *mut Handle, affinities: *mut c_void, count: i32, flags: u32, device: i32);
+    cuCtxCreate_v4(out: *mut Handle, params: *mut c_void, flags: u32, device: i32);
+    cuCtxDestroy_v2(context: Handle);
+    cuCtxPushCurrent_v2(context: Handle);
+    cuCtxPopCurrent_v2(out: *mut Handle);
+    cuCtxSetCurrent(context: Handle);
+    cuCtxGetCurrent(out: *mut Handle);
+    cuCtxGetId(context: Handle, out: *mut u64);
+    cuCtxGetDevice(out: *mut i32);
+    cuCtxSynchronize();
+    cuCtxEnablePeerAccess(peer: Handle, flags: u32);
+    cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
+    cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    cuMemAlloc_v2(out: *mut Address, bytes: usize);
+    cuMemAllocAsync(out: *mut Address, bytes: usize, stream: Handle);
+    cuMemFree_v2(address: Address);
+    cuMemFreeAsync(address: Address, stream: Handle);
+    cuMemHostAlloc(out: *mut *mut u8, bytes: usize, flags: u32);
+    cuMemAllocHost_v2(out: *mut *mut u8, bytes: usize);
+    cuMemFreeHost(start: *mut u8);
+    cuMemHostRegister_v2(start: *mut u8, bytes: usize, flags: u32);
+    cuMemHostUnregister(start: *mut u8);
+    cuMemcpyHtoD_v2(to: Address, from: *const u8, bytes: usize);
+    cuMemcpyHtoDAsync_v2(to: Address, from: *const u8, bytes: usize, stream: Handle);
+    cuMemcpyDtoH_v2(to: *mut u8, from: Address, bytes: usize);
+    cuMemcpyDtoHAsync_v2(to: *mut u8, from: Address, bytes: usize, stream: Handle);
+    cuMemcpyDtoD_v2(to: Address, from: Address, bytes: usize);
+    cuMemcpyDtoDAsync_v2(to: Address, from: Address, bytes: usize, stream: Handle);
+    cuMemcpyPeer(to: Address, to_context: Handle, from: Address, from_context: Handle, bytes: usize);
+    cuMemcpyPeerAsync(to: Address, to_context: Handle, from: Address, from_context: Handle, bytes: usize, stream: Handle);
+    cuMemsetD8_v2(to: Address, value: u8, count: usize);
+    cuMemsetD16_v2(to: Address, value: u16, count: usize);
+    cuMemsetD32_v2(to: Address, value: u32, count: usize);
+    cuMemsetD8Async(to: Address, value: u8, count: usize, stream: Handle);
+    cuMemsetD16Async(to: Address, value: u16, count: usize, stream: Handle);
+    cuMemsetD32Async(to: Address, value: u32, count: usize, stream: Handle);
+    cuStreamCreate(out: *mut Handle, flags: u32);
+    cuStreamCreateWithPriority(out: *mut Handle, flags: u32, priority: i32);
+    cuStreamDestroy_v2(stream: Handle);
+    cuStreamGetCtx(stream: Handle, out: *mut Handle);
+    cuStreamGetFlags(stream: Handle, out: *mut u32);
+    cuStreamGetPriority(stream: Handle, out: *mut i32);
+    cuStreamQuery(stream: Handle);
+    cuStreamSynchronize(stream: Handle);
+    cuStreamAddCallback(stream: Handle, callback: Option<extern "C" fn(Handle, i32, usize)>, data: usize, flags: u32);
+    cuLaunchHostFunc(stream: Handle, function: Option<extern "C" fn(usize)>, data: usize);
+    cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+    cuEventCreate(out: *mut Handle, flags: u32);
+    cuEventDestroy_v2(event: Handle);
+    cuEventRecord(event: Handle, stream: Handle);
+    cuEventQuery(event: Handle);
+    cuEventSynchronize(event: Handle);
+    cuEventElapsedTime(out: *mut f32, start: Handle, end: Handle);
+    cuEventElapsedTime_v2(out: *mut f32, start: Handle, end: Handle);
+    cuThreadExchangeStreamCaptureMode(mode: *mut i32);
+    cuStreamIsCapturing(stream: Handle, out: *mut i32);
+    cuStreamBeginCapture_v2(stream: Handle, mode: i32);
+    cuStreamEndCapture(stream: Handle, out: *mut Handle);
+    cuGraphInstantiateWithFlags(out: *mut Handle, graph: Handle, flags: u64);
+    cuGraphLaunch(graph: Handle, stream: Handle);
+    cuGraphDestroy(graph: Handle);
+    cuGraphExecDestroy(graph: Handle);
+    cuModuleLoad(out: *mut Handle, path: *const c_char);
+    cuModuleLoadData(out: *mut Handle, image: *const c_char);
+    cuModuleLoadDataEx(out: *mut Handle, image: *const c_char, count: u32, options: *mut i32, values: *mut usize);
+    cuModuleUnload(module: Handle);
+    cuModuleGetFunction(out: *mut Handle, module: Handle, name: *const c_char);
+    cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
+    cuLaunchKernel(function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, args: *mut *const c_void, extra: *mut *mut c_void);
+}
