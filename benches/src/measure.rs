@@ -1,0 +1,73 @@
+//! Times the contenders of a row in turn, round after round, and prints them.
+
+use std::sync::{Barrier, Mutex};
+use std::time::Instant;
+
+const ROUNDS: usize = 21;
+
+/// What each thread of a contender calls once it is set up.
+pub struct Timer {
+    operations: u32,
+    together: Barrier,
+    nanoseconds: Mutex<Vec<f64>>,
+}
+
+impl Timer {
+    pub fn time(&self, operation: impl FnMut()) {
+        self.time_and_wait(operation, || ());
+    }
+
+    /// Also counts the wait for whatever the operations left to another thread.
+    #[inline]
+    pub fn time_and_wait(&self, mut operation: impl FnMut(), wait: impl Fn()) {
+        (0..self.operations.div_ceil(10)).for_each(|_| operation());
+        wait();
+        self.together.wait();
+        let start = Instant::now();
+        (0..self.operations).for_each(|_| operation());
+        wait();
+        self.report(start.elapsed().as_nanos() as f64 / f64::from(self.operations));
+        // No thread tears down while another is still being timed.
+        self.together.wait();
+    }
+
+    pub fn report(&self, nanoseconds: f64) {
+        self.nanoseconds.lock().unwrap().push(nanoseconds);
+    }
+}
+
+pub type Contender<'a> = (&'a str, &'a (dyn Fn(&Timer) + Sync));
+
+fn once(contender: &Contender<'_>, threads: usize, operations: u32) -> f64 {
+    let timer = Timer { operations, together: Barrier::new(threads), nanoseconds: Mutex::default() };
+    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(|| contender.1(&timer)))));
+    timer.nanoseconds.into_inner().unwrap().iter().sum::<f64>() / threads as f64
+}
+
+/// The median, and half the distance between the quartiles as a share of it.
+fn summary(mut times: Vec<f64>) -> String {
+    times.sort_by(f64::total_cmp);
+    let [low, median, high] = [1, 2, 3].map(|quarter| times[(times.len() - 1) * quarter / 4]);
+    format!("{median:.*} ±{:.0}%", usize::from(median < 1000.0), 50.0 * (high - low) / median)
+}
+
+/// Prints one line of a Markdown table for each contender, unless the command line names other rows.
+pub fn row(work: &str, operations: u32, thread_counts: &[usize], contenders: &[Contender<'_>]) {
+    if std::env::args().len() > 1 && !std::env::args().skip(1).any(|wanted| work.contains(&wanted)) {
+        return;
+    }
+    let mut cells = vec![[String::new(), String::new()]; contenders.len()];
+    for (column, &threads) in thread_counts.iter().enumerate() {
+        let mut times = vec![Vec::new(); contenders.len()];
+        for round in 0..ROUNDS {
+            // Each round begins with another contender, so that none always follows the same one.
+            for at in (0..contenders.len()).map(|at| (at + round) % contenders.len()) {
+                times[at].push(once(&contenders[at], threads, operations));
+            }
+        }
+        cells.iter_mut().zip(times).for_each(|(cells, times)| cells[column] = summary(times));
+    }
+    for (at, ((name, _), [one, eight])) in contenders.iter().zip(cells).enumerate() {
+        println!("| {} | {name} | {one} | {eight} |", if at == 0 { work } else { "" });
+    }
+}

@@ -1,0 +1,135 @@
+//! Allocating and dropping. No contender initializes its memory, and none reads it.
+
+use crate::measure::{Timer, row};
+use crate::raw::call;
+use crate::{Libraries, cust_stream};
+use cudarc::driver::CudaContext;
+use cuscope::{BufferPool, DeviceBuffer, Place};
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::time::Instant;
+
+fn take(bytes: usize, place: &impl Place) -> DeviceBuffer<u8> {
+    // SAFETY: it is never read.
+    unsafe { DeviceBuffer::uninitialized_in(bytes, place) }.unwrap()
+}
+
+pub fn run(libraries: &Libraries) {
+    let Libraries { raw, ours, cuda_core, .. } = libraries;
+    // It keeps the driver's pool from giving its memory back between rounds.
+    let _anchor = take(1, ours);
+    let in_use = || {
+        const USED_NOW: i32 = 7;
+        let (mut pool, mut bytes) = (null_mut(), 0);
+        call!(raw, cuDeviceGetDefaultMemPool(&mut pool, 0));
+        call!(raw, cuMemPoolGetAttribute(pool, USED_NOW, &mut bytes));
+        bytes
+    };
+    let baseline = in_use();
+
+    // With `checked`, each call has around it the calls that cuscope's promises need.
+    let by_hand = |timer: &Timer, bytes: usize, checked: bool| {
+        let (stream, _scope) = libraries.enter();
+        let (context, stream, mut address) = (ours.as_raw(), stream.as_raw(), 0);
+        let around = |work: &mut dyn FnMut()| {
+            let mut mode = 2;
+            call!(raw, cuCtxGetCurrent(&mut null_mut()));
+            call!(raw, cuCtxGetId(context, &mut 0));
+            call!(raw, cuThreadExchangeStreamCaptureMode(&mut mode));
+            work();
+            call!(raw, cuThreadExchangeStreamCaptureMode(&mut mode));
+        };
+        timer.time(|| {
+            if checked {
+                around(&mut || call!(raw, cuMemAllocAsync(&mut address, bytes, stream)));
+                around(&mut || call!(raw, cuMemFreeAsync(address, stream)));
+            } else {
+                call!(raw, cuMemAllocAsync(&mut address, bytes, stream));
+                call!(raw, cuMemFreeAsync(address, stream));
+            }
+        });
+    };
+    let with_cuscope = |timer: &Timer, in_scope: bool| {
+        let (stream, scope) = libraries.enter();
+        let _scope = in_scope.then_some(scope);
+        timer.time(|| drop(take(4096, &stream)));
+    };
+    let with_cudarc = |timer: &Timer, context: &Arc<CudaContext>| {
+        let stream = context.new_stream().unwrap();
+        // SAFETY: it is never read.
+        timer.time(|| drop(unsafe { stream.alloc::<u8>(4096) }.unwrap()));
+    };
+    let with_cust = |timer: &Timer| {
+        let (_scope, stream) = (ours.enter().unwrap(), cust_stream());
+        // SAFETY: it is never read.
+        timer.time(|| {
+            unsafe { cust::memory::DeviceBuffer::<u8>::uninitialized_async(4096, &stream) }
+                .unwrap()
+                .drop_async(&stream)
+                .unwrap()
+        });
+    };
+    let with_cuda_core = |timer: &Timer| {
+        let stream = cuda_core.new_stream().unwrap();
+        // SAFETY: it is never read, and is used on no other stream.
+        let cycle = || unsafe {
+            cuda_core::DeviceBuffer::<u8>::uninitialized_async(&stream, 4096).unwrap().drop_async(&stream).unwrap()
+        };
+        // It frees on a worker thread, so wait for that.
+        timer.time_and_wait(cycle, || {
+            while in_use() > baseline {
+                std::thread::sleep(std::time::Duration::from_micros(50));
+            }
+        });
+    };
+    row(
+        "allocate and drop 4 KiB",
+        1000,
+        &[1, 8],
+        &[
+            ("raw", &|timer| by_hand(timer, 4096, false)),
+            ("raw, with cuscope's eight checking calls", &|timer| by_hand(timer, 4096, true)),
+            ("cuscope", &|timer| with_cuscope(timer, true)),
+            ("cuscope, with no context current", &|timer| with_cuscope(timer, false)),
+            ("cudarc", &|timer| with_cudarc(timer, &libraries.cudarc)),
+            ("cudarc, tracking off", &|timer| with_cudarc(timer, &libraries.cudarc_untracked)),
+            ("cust", &with_cust),
+            ("cuda-core", &with_cuda_core),
+        ],
+    );
+
+    for (work, bytes) in [("take and drop 4 KiB", 4096), ("take and drop 16 MiB", 16 << 20)] {
+        let shared = BufferPool::new(&ours.default_stream().unwrap(), 1 << 30);
+        let own_pool = |timer: &Timer| {
+            let pool = BufferPool::new(&libraries.enter().0, 1 << 30);
+            timer.time(|| drop(take(bytes, &pool)));
+        };
+        row(
+            work,
+            1000,
+            &[1, 8],
+            &[
+                ("raw allocate and free", &|timer| by_hand(timer, bytes, false)),
+                ("cuscope, a `BufferPool` for each thread", &own_pool),
+                ("cuscope, one `BufferPool` for all", &|timer| timer.time(|| drop(take(bytes, &shared)))),
+            ],
+        );
+    }
+
+    let drop_many = |timer: &Timer, count: u32| {
+        let (stream, _scope) = libraries.enter();
+        let buffers: Vec<_> = (0..count).map(|_| take(256, &stream)).collect();
+        let start = Instant::now();
+        drop(buffers);
+        timer.report(start.elapsed().as_nanos() as f64 / f64::from(count));
+    };
+    row(
+        "drop one of many buffers",
+        1,
+        &[1],
+        &[
+            ("cuscope, 100,000", &|timer| drop_many(timer, 100_000)),
+            ("cuscope, 1,000,000", &|timer| drop_many(timer, 1_000_000)),
+        ],
+    );
+}
