@@ -54,4 +54,6 @@ fn main() {
     scopes::run(&libraries);
     memory::run(&libraries);
     work::run(&libraries);
+    // Last, since it leaves the driver's allocator in another state.
+    memory::drop_many(&libraries);
 }

@@ -1,9 +1,12 @@
 //! Times the contenders of a row in turn, round after round, and prints them.
 
 use std::sync::{Barrier, Mutex};
-use std::time::Instant;
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
 
-const ROUNDS: usize = 21;
+/// A column gets as many rounds as fit in this time, within these bounds.
+const TIME: Duration = Duration::from_secs(3);
+const ROUNDS: RangeInclusive<usize> = 5..=201;
 
 /// What each thread of a contender calls once it is set up.
 pub struct Timer {
@@ -59,9 +62,11 @@ pub fn row(work: &str, operations: u32, thread_counts: &[usize], contenders: &[C
     let mut cells = vec![[String::new(), String::new()]; contenders.len()];
     for (column, &threads) in thread_counts.iter().enumerate() {
         let mut times = vec![Vec::new(); contenders.len()];
-        for round in 0..ROUNDS {
-            // Each round begins with another contender, so that none always follows the same one.
-            for at in (0..contenders.len()).map(|at| (at + round) % contenders.len()) {
+        let (start, mut random, mut order) = (Instant::now(), fastrand::Rng::with_seed(0), Vec::from_iter(0..contenders.len()));
+        while times[0].len() < *ROUNDS.start() || (times[0].len() < *ROUNDS.end() && start.elapsed() < TIME) {
+            // So that no contender always follows the same one.
+            random.shuffle(&mut order);
+            for &at in &order {
                 times[at].push(once(&contenders[at], threads, operations));
             }
         }

@@ -82,9 +82,7 @@ pub fn run(libraries: &Libraries) {
             }
         });
     };
-    row(
-        "allocate and drop 4 KiB",
-        1000,
+    row("allocate and drop 4 KiB", 500,
         &[1, 8],
         &[
             ("raw", &|timer| by_hand(timer, 4096, false)),
@@ -116,6 +114,9 @@ pub fn run(libraries: &Libraries) {
         );
     }
 
+}
+
+pub fn drop_many(libraries: &Libraries) {
     let drop_many = |timer: &Timer, count: u32| {
         let (stream, _scope) = libraries.enter();
         let buffers: Vec<_> = (0..count).map(|_| take(256, &stream)).collect();

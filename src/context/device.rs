@@ -1,7 +1,7 @@
 //! A GPU, and what can be asked about it without starting a context.
 
 use super::{Context, ContextGuard};
-use crate::driver::{Attribute, RawDevice, driver};
+use crate::driver::{Attribute, RawDevice, held_driver};
 use crate::error::{Error, Result};
 use std::fmt;
 
@@ -29,7 +29,7 @@ impl Device {
     /// # Errors
     /// With no usable driver or no device the answer is an error that says why, and never zero.
     pub fn count() -> Result<usize> {
-        usize::try_from(driver()?.device_count()?).ok().filter(|&count| count > 0).ok_or(Error::NoDevice)
+        usize::try_from(held_driver()?.0.device_count()?).ok().filter(|&count| count > 0).ok_or(Error::NoDevice)
     }
 
     /// The device with this ordinal, counted from 0 among the visible ones.
@@ -41,7 +41,7 @@ impl Device {
         if ordinal >= count {
             return Err(Error::InvalidOrdinal { ordinal, count });
         }
-        Ok(Self { ordinal: ordinal as u32, raw: driver()?.device(ordinal as i32)? })
+        Ok(Self { ordinal: ordinal as u32, raw: held_driver()?.0.device(ordinal as i32)? })
     }
 
     pub(crate) fn from_raw(raw: RawDevice) -> Result<Self> {
@@ -65,17 +65,17 @@ impl Device {
 
     /// The product name, such as `NVIDIA H100 80GB HBM3`.
     pub fn name(self) -> Result<String> {
-        driver()?.device_name(self.raw)
+        held_driver()?.0.device_name(self.raw)
     }
 
     /// The identifier that stays the same whatever `CUDA_VISIBLE_DEVICES` says.
     pub fn uuid(self) -> Result<[u8; 16]> {
-        driver()?.device_uuid(self.raw)
+        held_driver()?.0.device_uuid(self.raw)
     }
 
     /// The size of the device's memory in bytes. See also [`Context::free_memory`].
     pub fn total_memory(self) -> Result<usize> {
-        driver()?.device_memory(self.raw)
+        held_driver()?.0.device_memory(self.raw)
     }
 
     /// The compute capability, major and minor.
@@ -84,7 +84,7 @@ impl Device {
     }
 
     pub(crate) fn attribute(self, attribute: Attribute) -> Result<u32> {
-        Ok(driver()?.device_attribute(attribute, self.raw)?.unsigned_abs())
+        Ok(held_driver()?.0.device_attribute(attribute, self.raw)?.unsigned_abs())
     }
 }
 

@@ -4,7 +4,7 @@ use super::ledger::Tag;
 use super::owner::{self, Owner};
 use super::release::{self, Owned, Patience, Progress, Release};
 use super::{Clock, Device};
-use crate::driver::{Attribute, Driver, RawContext, driver};
+use crate::driver::{Attribute, Driver, RawContext, held_driver};
 use crate::error::{ContextId, Error, Result};
 use crate::util::lock;
 use scopeguard::ScopeGuard;
@@ -40,7 +40,6 @@ pub(super) struct Shared {
 
 impl Release for Shared {
     const NAME: &'static str = "context";
-    const IS_SLOW: bool = true;
 
     fn owner(&self) -> &Owner {
         &self.owner
@@ -51,7 +50,7 @@ impl Release for Shared {
     }
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
-        let driver = driver()?;
+        let (driver, _hold) = held_driver()?;
         let is_lost = matches!(released, Err(Error::ContextLost));
         let given_back = self.owner.relaxed(driver, || match self.claim {
             // SAFETY: this is the one release of our retain, which a reset does not cancel.
@@ -103,7 +102,7 @@ fn roll_back(device: Device, undone: Result<()>) {
 
 #[track_caller]
 pub(super) fn primary(device: Device) -> Result<Handle> {
-    let driver = driver()?;
+    let (driver, _hold) = held_driver()?;
     let raw = driver.retain_primary(device.raw)?;
     // SAFETY: this releases the retain above, and runs only if nothing took it over.
     let retain = scopeguard::guard((), |()| roll_back(device, unsafe { driver.release_primary(device.raw) }));
@@ -117,7 +116,7 @@ pub(super) fn primary(device: Device) -> Result<Handle> {
 
 #[track_caller]
 pub(super) fn create(device: Device) -> Result<Handle> {
-    let driver = driver()?;
+    let (driver, _hold) = held_driver()?;
     let raw = driver.create_and_push_context(0, device.raw)?;
     // SAFETY: the context is new, and this runs only if nothing took it over. Destroying also pops.
     let created = scopeguard::guard((), |()| roll_back(device, unsafe { driver.destroy_context(raw) }));
@@ -132,7 +131,7 @@ pub(super) fn create(device: Device) -> Result<Handle> {
 /// As for `Context::borrow_raw`, and `raw` is not null.
 #[track_caller]
 pub(super) unsafe fn borrow(raw: RawContext) -> Result<Handle> {
-    let driver = driver()?;
+    let (driver, _hold) = held_driver()?;
     // SAFETY: the caller's promise.
     let number = unsafe { driver.context_number(raw) }?;
     if let Some(handle) = known(number) {

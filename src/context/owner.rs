@@ -1,6 +1,6 @@
 //! Making a context current in the driver, and undoing that.
 
-use crate::driver::{CaptureMode, Driver, RawContext, driver};
+use crate::driver::{CaptureMode, Driver, RawContext, driver, held_driver};
 use crate::error::{Code, ContextId, Error, Result, hook};
 
 /// A context's handle and identity. The handle may be reset, but is not destroyed while this exists.
@@ -27,20 +27,20 @@ impl Owner {
         Self { raw, id }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn raw(&self) -> RawContext {
         self.raw
     }
 
     /// Checks that the handle still names our context, and not one that was started after a reset.
-    #[inline]
+    #[inline(always)]
     pub fn verify(&self, driver: &Driver) -> Result<()> {
         // SAFETY: the handle is not destroyed, by this type's invariant.
         let number = unsafe { driver.context_number(self.raw) }?;
         if number == self.id.number { Ok(()) } else { Err(Error::ContextLost) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(&self, driver: &Driver) -> Result<Entry> {
         // This goes first, since its answer is what tells a host callback from other places.
         let current = driver.current_context()?;
@@ -48,7 +48,7 @@ impl Owner {
         if current == self.raw { Ok(Entry::Found) } else { self.push(driver, current) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&self, driver: &Driver, current: RawContext) -> Result<Entry> {
         // SAFETY: the handle is not destroyed, by this type's invariant.
         unsafe { driver.push_context(self.raw) }?;
@@ -63,7 +63,7 @@ impl Owner {
     }
 
     /// Leaves a scope in which other code may have switched contexts.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave(&self, entry: Entry) -> Result<()> {
         let driver = driver()?;
         match entry {
@@ -84,9 +84,9 @@ impl Owner {
     }
 
     /// Runs our own code in the context, in relaxed capture mode, without a frame on our stack.
-    #[inline]
+    #[inline(always)]
     pub fn run<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
-        let driver = driver()?;
+        let (driver, _hold) = held_driver()?;
         let _leave = scopeguard::guard(self.enter(driver)?, |entry| {
             if entry != Entry::Found {
                 self.report_scope(pop(driver));
@@ -96,7 +96,7 @@ impl Owner {
     }
 
     /// Runs `work` in relaxed capture mode, in which it cannot ruin other code's graph capture.
-    #[inline]
+    #[inline(always)]
     pub(super) fn relaxed<T>(&self, driver: &Driver, work: impl FnOnce() -> T) -> Result<T> {
         let _restore = scopeguard::guard(driver.set_capture_mode(CaptureMode::RELAXED)?, |mode| {
             self.report_scope(twice(|| driver.set_capture_mode(mode)).map(drop));
@@ -104,7 +104,7 @@ impl Owner {
         Ok(work())
     }
 
-    #[inline]
+    #[inline(always)]
     fn report_scope(&self, left: Result<()>) {
         if let Err(error) = left {
             hook::report("scope", self.id, error);
@@ -113,7 +113,7 @@ impl Owner {
 }
 
 /// Pops the driver's stack, which other code or the end of the thread may have emptied.
-#[inline]
+#[inline(always)]
 pub(super) fn pop(driver: &Driver) -> Result<()> {
     twice(|| match driver.pop_context() {
         Err(error) if !error.is(Code::INVALID_CONTEXT) => Err(error),
@@ -122,7 +122,7 @@ pub(super) fn pop(driver: &Driver) -> Result<()> {
 }
 
 /// Gives a step that restores the thread a second try: every later call there depends on it.
-#[inline]
+#[inline(always)]
 fn twice<T>(step: impl Fn() -> Result<T>) -> Result<T> {
     #[cold]
     fn again<T>(step: impl Fn() -> Result<T>, _first: Error) -> Result<T> {

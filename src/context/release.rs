@@ -2,8 +2,7 @@
 
 use super::ledger::Tag;
 use super::{Context, Owner, reaper};
-use crate::driver::process::{self, ExitHold};
-use crate::driver::{Driver, driver};
+use crate::driver::{Driver, held_driver, process};
 use crate::error::{ContextId, Error, Result, hook};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
@@ -26,8 +25,6 @@ pub(crate) enum Progress {
 /// A kind of resource. Dropping one plainly gives nothing back to the driver.
 pub(crate) trait Release: Send + Sized + 'static {
     const NAME: &'static str;
-    /// Whether the release is one that the driver's shutdown must wait for.
-    const IS_SLOW: bool = false;
 
     fn owner(&self) -> &Owner;
 
@@ -60,9 +57,6 @@ pub(super) fn attempt<R: Release>(resource: &mut R, patience: Patience) -> Outco
     if process::is_forked() || resource.release_on_host() {
         return Outcome::Ended(Ok(()));
     }
-    let Ok(_hold) = (R::IS_SLOW || patience == Patience::MayBlock).then(ExitHold::take).transpose() else {
-        return Outcome::Ended(Ok(()));
-    };
     // SAFETY: the resource keeps its context from being destroyed until `after_leaving`.
     let owner = unsafe { Owner::new(resource.owner().raw(), resource.owner().id) };
     let released = match owner.run(|driver| resource.release(driver, patience)) {
@@ -108,8 +102,7 @@ pub(crate) fn close<R: Release>(mut resource: R) -> Result<()> {
 
 /// Releases a foreign value by running user code: in a full scope, here and now or not at all.
 pub(super) fn in_scope<T>(context: &Context, release: impl FnOnce() -> T) -> Result<T> {
-    let driver = driver()?;
-    let _hold = ExitHold::take()?;
+    let (driver, _hold) = held_driver()?;
     let _guard = context.enter()?;
     context.owner().relaxed(driver, release)
 }

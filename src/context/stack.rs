@@ -27,7 +27,7 @@ struct Frame {
 }
 
 impl Frame {
-    #[inline]
+    #[inline(always)]
     fn is_open(&self) -> bool {
         self.closed_at.is_none()
     }
@@ -40,14 +40,14 @@ impl Frame {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave(&self) -> Result<()> {
         self.context.owner().leave(self.entry)
     }
 }
 
 impl Drop for Frame {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.owns {
             // SAFETY: the reference is counted, and this is its one drop.
@@ -74,13 +74,15 @@ thread_local! {
     };
 }
 
-#[inline]
+#[inline(always)]
 fn with_stack<T>(work: impl FnOnce(&mut Stack) -> T) -> T {
-    STACK.with(|stack| work(&mut stack.borrow_mut()))
+    // Taking only the address inside `with` lets the compiler inline the rest.
+    // SAFETY: it has no destructor, so it is valid for as long as this thread runs.
+    work(&mut unsafe { &*STACK.with(std::ptr::from_ref) }.borrow_mut())
 }
 
 impl Stack {
-    #[inline]
+    #[inline(always)]
     fn new_serial(&mut self) -> Serial {
         const BLOCK: u64 = 1 << 20;
         static BLOCKS: AtomicU64 = AtomicU64::new(0);
@@ -91,7 +93,7 @@ impl Stack {
         Serial(NonZeroU64::MIN.saturating_add(self.next_serial))
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_if(&mut self, wanted: impl FnOnce(&Frame) -> bool) -> Option<Frame> {
         self.frames.last().filter(|&top| wanted(top))?;
         let frame = self.frames.pop()?;
@@ -110,7 +112,7 @@ impl Stack {
 }
 
 /// Adds a frame for a context that has just been entered.
-#[inline]
+#[inline(always)]
 pub(super) fn open(context: &Context, entry: Entry) -> Serial {
     with_stack(|stack| {
         // Leaning on the frame below saves a write to a count that all threads share.
@@ -124,7 +126,7 @@ pub(super) fn open(context: &Context, entry: Entry) -> Serial {
 }
 
 /// Ends the scope of a guard.
-#[inline]
+#[inline(always)]
 pub(super) fn close(serial: Serial) {
     match with_stack(|stack| if stack.closed == 0 { stack.pop_if(|top| top.serial == serial) } else { None }) {
         Some(frame) => unwind(frame),
@@ -133,7 +135,7 @@ pub(super) fn close(serial: Serial) {
 }
 
 /// Leaves and drops a frame that was the top one. It can run user code, so the stack is not borrowed.
-#[inline]
+#[inline(always)]
 fn unwind(frame: Frame) {
     if let Err(error) = frame.leave() {
         hook::report("scope", frame.context.id(), error);

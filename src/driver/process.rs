@@ -3,23 +3,41 @@
 use crate::error::{Error, Result};
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::time::{Duration, Instant};
 
-static FORKED: AtomicBool = AtomicBool::new(false);
+/// `FORKED` and `EXITING`, in one place so that the usual case is one load.
+static ENDINGS: AtomicU8 = AtomicU8::new(0);
+const FORKED: u8 = 1;
+const EXITING: u8 = 2;
+
 /// Starts in progress, plus one for good once one has succeeded.
 static STARTS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local!(static RUNS_THE_EXIT: Cell<bool> = const { Cell::new(false) });
 
 /// Whether this process was forked from one that had the driver. Ask before taking any lock: the
 /// thread that held it does not exist here.
 #[inline]
 pub(crate) fn is_forked() -> bool {
-    FORKED.load(Relaxed)
+    ENDINGS.load(Relaxed) & FORKED != 0
 }
 
 #[inline]
 pub(crate) fn refuse_fork() -> Result<()> {
     if is_forked() { Err(Error::Forked) } else { Ok(()) }
+}
+
+#[inline]
+pub(super) fn is_ending() -> bool {
+    ENDINGS.load(SeqCst) != 0
+}
+
+/// Fails if this thread must not call the driver any more.
+#[cold]
+pub(super) fn refuse_ending() -> Result<()> {
+    refuse_fork()?;
+    if is_ending() && !RUNS_THE_EXIT.get() { Err(Error::ShutDown) } else { Ok(()) }
 }
 
 /// An attempt to start the driver. A child that is forked during it cannot use the driver.
@@ -30,7 +48,9 @@ impl Starting {
         #[cfg(unix)]
         {
             extern "C" fn in_child() {
-                FORKED.store(STARTS.load(SeqCst) > 0, SeqCst);
+                if STARTS.load(SeqCst) > 0 {
+                    ENDINGS.fetch_or(FORKED, SeqCst);
+                }
             }
             // Not a `Once`, which a child could find running. Registering twice does no harm.
             static WATCHING: AtomicBool = AtomicBool::new(false);
@@ -44,9 +64,7 @@ impl Starting {
     }
 
     pub fn succeed(self) {
-        // Exit handlers run last to first, so this one runs before the driver's own.
-        // SAFETY: the handler is a plain function that does not unwind.
-        unsafe { libc::atexit(wait_for_slow_releases) };
+        go_first_at_exit();
         std::mem::forget(self);
     }
 }
@@ -57,35 +75,54 @@ impl Drop for Starting {
     }
 }
 
-static EXITING: AtomicBool = AtomicBool::new(false);
-static HOLDS: AtomicUsize = AtomicUsize::new(0);
+/// How many holds some of the threads have. There are many, so that threads seldom share one.
+#[repr(align(128))]
+struct Holds(AtomicUsize);
 
-thread_local!(static RUNS_THE_EXIT: Cell<bool> = const { Cell::new(false) });
+static HOLDS: [Holds; 64] = [const { Holds(AtomicUsize::new(0)) }; 64];
 
-/// Delays the driver's shutdown, so that it does not tear down what another thread is destroying.
-pub(crate) struct ExitHold(());
+/// Delays the driver's shutdown, which corrupts the heap if other threads are still inside it.
+pub(crate) struct ExitHold(&'static Holds);
 
 impl ExitHold {
-    pub fn take() -> Result<Self> {
-        HOLDS.fetch_add(1, SeqCst);
-        let hold = Self(());
-        if EXITING.load(SeqCst) && !RUNS_THE_EXIT.get() { Err(Error::ShutDown) } else { Ok(hold) }
+    /// Take it before asking for the driver, which is refused once the exit has begun.
+    #[inline]
+    pub(super) fn take() -> Self {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static OWN: Cell<Option<&'static Holds>> = const { Cell::new(None) });
+        let holds = OWN.get().unwrap_or_else(|| {
+            let holds = &HOLDS[THREADS.fetch_add(1, Relaxed) % HOLDS.len()];
+            OWN.set(Some(holds));
+            holds
+        });
+        holds.0.fetch_add(1, SeqCst);
+        Self(holds)
     }
 }
 
 impl Drop for ExitHold {
+    #[inline]
     fn drop(&mut self) {
-        HOLDS.fetch_sub(1, SeqCst);
+        self.0.0.fetch_sub(1, SeqCst);
     }
 }
 
-extern "C" fn wait_for_slow_releases() {
-    // A release can be stuck behind a kernel that never ends, and the exit must not be.
-    const PATIENCE: Duration = Duration::from_secs(5);
-    RUNS_THE_EXIT.set(true);
-    EXITING.store(true, SeqCst);
-    let start = Instant::now();
-    while !is_forked() && HOLDS.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
-        std::thread::sleep(Duration::from_micros(200));
+/// Exit handlers run last to first, so this puts ours before all that the driver has registered.
+pub(super) fn go_first_at_exit() {
+    extern "C" fn keep_other_threads_out() {
+        // A thread can be waiting for a kernel that never ends, and the exit must not be.
+        const PATIENCE: Duration = Duration::from_secs(3);
+        if ENDINGS.fetch_or(EXITING, SeqCst) != 0 {
+            return;
+        }
+        RUNS_THE_EXIT.set(true);
+        let start = Instant::now();
+        for holds in &HOLDS {
+            while holds.0.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
+                std::thread::sleep(Duration::from_micros(200));
+            }
+        }
     }
+    // SAFETY: the handler is a plain function that does not unwind.
+    unsafe { libc::atexit(keep_other_threads_out) };
 }

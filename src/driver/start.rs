@@ -1,5 +1,6 @@
 //! Starts the driver on first use, from the source that was chosen.
 
+use super::process::ExitHold;
 use super::table::Driver;
 use super::{installed, process};
 use crate::error::{Code, Error, Result};
@@ -20,11 +21,19 @@ static DRIVER: OnceLock<Driver> = OnceLock::new();
 /// Held while the driver starts.
 static SOURCE: Mutex<Source> = Mutex::new(Source::Installed);
 
+/// The running driver, which will not shut down while the hold lives. Everything goes through this
+/// that does more than look at or change the thread's current context.
+#[inline(always)]
+pub(crate) fn held_driver() -> Result<(&'static Driver, ExitHold)> {
+    let hold = ExitHold::take();
+    Ok((driver()?, hold))
+}
+
 /// The running driver. A forked child gets an error, and has touched no lock.
-#[inline]
+#[inline(always)]
 pub(crate) fn driver() -> Result<&'static Driver> {
     match DRIVER.get() {
-        Some(driver) if !process::is_forked() => Ok(driver),
+        Some(driver) if !process::is_ending() => Ok(driver),
         _ => start(),
     }
 }
@@ -32,7 +41,7 @@ pub(crate) fn driver() -> Result<&'static Driver> {
 /// A failure is not remembered, so that a program can go on to choose the simulator.
 #[cold]
 fn start() -> Result<&'static Driver> {
-    process::refuse_fork()?;
+    process::refuse_ending()?;
     let starting = process::Starting::begin();
     let source = lock(&SOURCE);
     if let Some(driver) = DRIVER.get() {

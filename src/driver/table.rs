@@ -41,7 +41,7 @@ macro_rules! table {
             }
 
             $(
-                #[inline]
+                #[inline(always)]
                 #[allow(unused_parens, clippy::too_many_arguments)]
                 pub $($unsafe)? fn $method(&self, $($arg: $type,)* $($($($late: $late_type),*)?)?) -> Result<($($out_type)?)> {
                     $(let mut $out = <$out_type>::default();)?

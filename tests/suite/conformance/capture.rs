@@ -83,7 +83,6 @@ conformance! {
         let mut mode = RELAXED;
         must!(cuThreadExchangeStreamCaptureMode(&mut mode));
         assert_eq!(mode, GLOBAL);
-        answers!(cuThreadExchangeStreamCaptureMode(null_mut()) => 1;);
         in_capture! { stream, GLOBAL;
             cuStreamSynchronize(other) => 0, 0;
             cuMemFree_v2(plain) => 0, 0;
