@@ -1,6 +1,6 @@
 //! Conversions to `cust_raw`'s handle types. Each is the type's `as_raw`, with the pointer cast.
 
-use crate::{Context, Device, Event, Function, Module, Stream};
+use crate::{Context, Event, Function, Module, Stream};
 
 macro_rules! conversions {
     ($($ours:ty => $theirs:ty,)*) => {$(
@@ -18,10 +18,4 @@ conversions! {
     Event => cust_raw::CUevent,
     Module => cust_raw::CUmodule,
     Function => cust_raw::CUfunction,
-}
-
-impl From<Device> for cust_raw::CUdevice {
-    fn from(device: Device) -> Self {
-        device.raw.0
-    }
 }

@@ -6,7 +6,6 @@ pub(crate) mod hook;
 pub(crate) use codes::Code;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 /// The result of a call into cuscope. In a closure, `cuscope::Result::Ok(value)` names the error type.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -27,7 +26,7 @@ impl fmt::Display for ContextId {
 }
 
 /// Why a call failed. The message names the cause and what to do about it.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A constructor was called outside every scope.
@@ -82,7 +81,7 @@ pub enum Error {
         count: usize,
     },
 
-    /// The device has too little free memory.
+    /// The device has too little free memory, even after a second's wait for releases under way.
     #[error("out of memory: cannot allocate {bytes} bytes on device {device}; drop other buffers or ask for less")]
     #[non_exhaustive]
     OutOfMemory {
@@ -163,13 +162,15 @@ pub enum Error {
     Capturing,
 
     /// A module's file could not be read.
-    #[error("cannot read the module {}: {source}", path.display())]
+    #[error("cannot read the module {}: {reason}", path.display())]
     #[non_exhaustive]
     ModuleFile {
         /// The file.
         path: PathBuf,
+        /// The kind of failure.
+        kind: std::io::ErrorKind,
         /// What the system said.
-        source: Arc<std::io::Error>,
+        reason: String,
     },
 
     /// An image is not valid PTX, cubin or fatbin, or has no code for this device.
@@ -197,11 +198,11 @@ pub enum Error {
     },
 
     /// The system would not start a thread that cuscope needs.
-    #[error("cannot start a background thread ({source}): raise the limit on threads")]
+    #[error("cannot start a background thread ({reason}): raise the limit on threads")]
     #[non_exhaustive]
     Thread {
         /// What the system said.
-        source: Arc<std::io::Error>,
+        reason: String,
     },
 
     /// Any other answer of the driver, a kernel's fault included.

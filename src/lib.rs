@@ -42,7 +42,10 @@
 //! # Errors
 //! Besides those that its docs name, any call that reaches the driver can give
 //! [`Error::ContextLost`], [`Error::Forked`], [`Error::ShutDown`], [`Error::InHostCallback`] or
-//! [`Error::Driver`]. One that allocates on a stream or waits for it can give [`Error::Capturing`].
+//! [`Error::Driver`]. One that allocates or copies on a stream, or waits for it, can give [`Error::Capturing`].
+//!
+//! A `close` method waits for the release and returns its error. Where a release is not possible, in
+//! a host callback or while the resource's stream is capturing, it acts as a drop and returns `Ok`.
 //!
 //! # Features
 //! - `sim` adds the module `sim` and `#[cuscope::test]`. Put it on your dev-dependency.

@@ -33,25 +33,39 @@ pub fn set_peer_access(possible: bool) {
 }
 
 /// Makes `cuStreamWaitEvent` order nothing, to show that a test depends on that order.
-pub fn ignore_stream_waits(ignore: bool) {
+///
+/// # Safety
+/// Code that relies on that order to keep host memory valid for a copy must not free or touch that
+/// memory before the copy has really run.
+pub unsafe fn ignore_stream_waits(ignore: bool) {
     lock().config.ignore_waits = ignore;
 }
 
 /// Makes the next call of `function`, on any thread, answer `code` and do nothing.
 ///
 /// # Panics
-/// If the simulator has no such function.
+/// If the simulator has no such function, or `code` is 0, which would fake a success.
 #[track_caller]
 pub fn fail_next(function: &str, code: i32) {
     let name = call::unversioned(function);
     let known = crate::ENTRY_POINTS.iter().any(|symbol| call::unversioned(symbol) == name);
     assert!(known, "the simulator has no function named {function}");
-    lock().injections.push(Injection { name: Some(name.to_owned()), skip: 0, code: Code(code) });
+    inject(Some(name.to_owned()), 0, code);
 }
 
 /// Lets `calls` calls pass, on any thread, and makes the one after them answer `code` and do nothing.
+///
+/// # Panics
+/// If `code` is 0, which would fake a success.
+#[track_caller]
 pub fn fail_after(calls: usize, code: i32) {
-    lock().injections.push(Injection { name: None, skip: calls, code: Code(code) });
+    inject(None, calls, code);
+}
+
+#[track_caller]
+fn inject(name: Option<String>, skip: usize, code: i32) {
+    assert_ne!(code, 0, "an injected answer must be an error");
+    lock().injections.push(Injection { name, skip, code: Code(code) });
 }
 
 /// Withdraws the injected errors that no call has met yet, and says how many there were.

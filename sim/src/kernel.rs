@@ -3,11 +3,11 @@
 use crate::code::Code;
 use crate::ffi::ModuleHandle;
 use crate::queue::Operation;
-use crate::state;
+use crate::state::{self, State};
 use bytemuck::Pod;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 pub(crate) type Body = Arc<dyn Fn(&Kernel<'_>) -> Result<(), Fault> + Send + Sync>;
 
@@ -25,6 +25,8 @@ pub fn register_kernel(name: &str, body: impl Fn(&Kernel<'_>) -> Result<(), Faul
 /// one would be.
 #[derive(Debug)]
 pub struct Fault(Code);
+
+const NOT_THERE: Fault = Fault(Code::ILLEGAL_ADDRESS);
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -94,11 +96,10 @@ impl Kernel<'_> {
     /// If they are misaligned, or not all inside one allocation.
     pub fn read<T: Pod>(&self, address: u64, len: usize) -> Result<Vec<T>, Fault> {
         let bytes = len.saturating_mul(size_of::<T>());
-        let mut values = Vec::new();
-        self.access::<T>(address, bytes, false, |memory| {
-            values.resize(len, T::zeroed());
-            bytemuck::cast_slice_mut(&mut values).copy_from_slice(memory);
-        })?;
+        let Some(mut state) = self.check::<T>(address, bytes)? else { return Ok(vec![T::zeroed(); len]) };
+        let memory = state.for_reading(self.operation, &self.launch.name, address, bytes).ok_or(NOT_THERE)?;
+        let mut values = vec![T::zeroed(); len];
+        bytemuck::cast_slice_mut(&mut values).copy_from_slice(memory);
         Ok(values)
     }
 
@@ -107,14 +108,17 @@ impl Kernel<'_> {
     /// # Errors
     /// If they are misaligned, or not all inside one allocation.
     pub fn write<T: Pod>(&self, address: u64, values: &[T]) -> Result<(), Fault> {
-        self.access::<T>(address, size_of_val(values), true, |memory| {
-            memory.copy_from_slice(bytemuck::cast_slice(values))
-        })
+        let bytes = size_of_val(values);
+        let Some(mut state) = self.check::<T>(address, bytes)? else { return Ok(()) };
+        let memory = state.for_writing(self.operation, &self.launch.name, address, bytes).ok_or(NOT_THERE)?;
+        memory.copy_from_slice(bytemuck::cast_slice(values));
+        Ok(())
     }
 
-    fn access<T>(&self, address: u64, len: usize, write: bool, with: impl FnOnce(&mut [u8])) -> Result<(), Fault> {
+    /// Checks an access's alignment and context. Gives the state, unless there is nothing to access.
+    fn check<T>(&self, address: u64, len: usize) -> Result<Option<MutexGuard<'static, State>>, Fault> {
         if len == 0 {
-            return Ok(());
+            return Ok(None);
         }
         if !address.is_multiple_of(align_of::<T>() as u64) {
             return Err(Fault(Code::MISALIGNED_ADDRESS));
@@ -129,7 +133,7 @@ impl Kernel<'_> {
         if let Some(foreign) = foreign.map(|found| found.describe()) {
             state.reports.add(format!("{name} in {runs_in}: wrong context for {foreign}"));
         }
-        state.touch(self.operation, name, address, len, write).map(with).ok_or(Fault(Code::ILLEGAL_ADDRESS))
+        Ok(Some(state))
     }
 }
 

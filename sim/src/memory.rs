@@ -51,7 +51,15 @@ impl Allocation {
     }
 
     /// The `len` bytes at `address`, which lie within the allocation.
-    pub fn bytes(&mut self, address: Address, len: usize) -> &mut [u8] {
+    pub fn bytes(&mut self, address: Address, len: usize) -> &[u8] {
+        if self.kind.is_on_device() {
+            return self.bytes_mut(address, len);
+        }
+        // SAFETY: as in `bytes_mut`, except that the host may read it meanwhile.
+        unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address as usize), len) }
+    }
+
+    pub fn bytes_mut(&mut self, address: Address, len: usize) -> &mut [u8] {
         if !self.kind.is_on_device() {
             // SAFETY: pinned memory stays valid until it is unregistered or freed, which removes
             // this allocation; `cuda.h` forbids the host to touch it during a transfer.

@@ -63,6 +63,11 @@ impl Device {
         self.ordinal as usize
     }
 
+    /// The `CUdevice`, for other libraries.
+    pub fn as_raw(self) -> i32 {
+        self.raw.0
+    }
+
     /// The product name, such as `NVIDIA H100 80GB HBM3`.
     pub fn name(self) -> Result<String> {
         held_driver()?.0.device_name(self.raw)

@@ -68,7 +68,8 @@ impl fmt::Debug for ContextGuard {
 /// # Ok::<(), cuscope::Error>(())
 /// ```
 ///
-/// An `.await` in the body does not compile. Use [`in_context`](crate::FutureExt::in_context).
+/// A visible `.await` in the body does not compile. One that another macro hides, such as `join!` or
+/// `select!`, is not caught, and is just as wrong. Use [`in_context`](crate::FutureExt::in_context).
 #[macro_export]
 macro_rules! with_context {
     ($target:expr, $body:block $(,)?) => {

@@ -136,6 +136,7 @@ impl Context {
     }
 
     /// Drops this handle. If it was the last, releases the context now and returns any error.
+    /// Resources hold handles too, until [their release has finished](crate::finish_releases).
     pub fn close(self) -> Result<()> {
         Arc::into_inner(self.0).map_or(Ok(()), Owned::close)
     }

@@ -7,6 +7,12 @@ use crate::error::ContextId;
 pub(crate) struct Tag(#[cfg(feature = "sim")] Option<std::num::NonZeroU64>);
 
 impl Tag {
+    /// For a resource that no user holds.
+    pub const NONE: Self = Self(
+        #[cfg(feature = "sim")]
+        None,
+    );
+
     /// For a resource that the next driver call makes.
     #[inline]
     #[track_caller]

@@ -66,21 +66,42 @@ impl Owner {
     #[inline(always)]
     pub(super) fn leave(&self, entry: Entry) -> Result<()> {
         let driver = driver()?;
-        match entry {
-            Entry::Found => twice(|| match driver.current_context()? == self.raw {
+        if entry == Entry::Found {
+            return twice(|| match driver.current_context()? == self.raw {
                 true => Ok(()),
                 // SAFETY: the handle is not destroyed, by this type's invariant.
                 false => unsafe { driver.set_context(self.raw) },
-            }),
-            Entry::Pushed => pop(driver),
-            Entry::PushedOnEmpty => loop {
-                pop(driver)?;
-                if twice(|| driver.current_context())?.is_null() {
-                    return Ok(());
-                }
-            },
-            Entry::Failed => Ok(()),
+            });
         }
+        if entry != Entry::Failed {
+            pop(driver)?;
+        }
+        while entry == Entry::PushedOnEmpty && !twice(|| driver.current_context())?.is_null() {
+            pop(driver)?;
+        }
+        Ok(())
+    }
+
+    /// It can run the drop hook, so our stack must not be borrowed.
+    #[inline(always)]
+    pub(super) fn leave_or_report(&self, entry: Entry) {
+        self.report_scope(self.leave(entry));
+    }
+
+    /// How many times this context lies on top of the driver's stack, counted up to `most`.
+    pub(super) fn times_on_top(&self, most: usize) -> Result<usize> {
+        let driver = driver()?;
+        if driver.current_context()? != self.raw {
+            return Ok(0);
+        }
+        if most == 1 {
+            return Ok(1);
+        }
+        pop(driver)?;
+        let below = self.times_on_top(most - 1);
+        // SAFETY: the handle is not destroyed, by this type's invariant.
+        twice(|| unsafe { driver.push_context(self.raw) })?;
+        Ok(1 + below?)
     }
 
     /// Runs our own code in the context, in relaxed capture mode, without a frame on our stack.

@@ -4,7 +4,7 @@ use super::release::{self, Outcome, Patience, Release};
 use crate::driver::process;
 use crate::error::Error;
 use crate::util::lock;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
@@ -43,7 +43,7 @@ pub(super) fn defer<R: Release>(mut resource: R) {
     let started = std::thread::Builder::new().name("cuscope-release".to_owned()).spawn(work);
     queue.has_thread = started.is_ok();
     drop(queue);
-    release::report::<R>(context, started.map(drop).map_err(|error| Error::Thread { source: Arc::new(error) }));
+    release::report::<R>(context, started.map(drop).map_err(|error| Error::Thread { reason: error.to_string() }));
 }
 
 /// Polls, and does not wait on a stream, so that one long kernel does not hold up other releases.

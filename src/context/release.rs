@@ -76,13 +76,9 @@ pub(super) fn report<R: Release>(context: ContextId, released: Result<()>) {
     }
 }
 
-/// Releases a resource as a drop does: without waiting, and with any error going to the hook.
-#[inline]
-pub(crate) fn dispose<R: Release>(mut resource: R) {
-    match attempt(&mut resource, Patience::MustNotBlock) {
-        Outcome::Ended(released) => report::<R>(resource.owner().id, released),
-        Outcome::Busy | Outcome::Refused => reaper::defer(resource),
-    }
+/// Releases a resource as a drop does.
+pub(crate) fn dispose<R: Release>(resource: R) {
+    drop(Owned::new(resource, Tag::NONE));
 }
 
 /// Releases a resource now, waiting for queued work if it has to.
@@ -130,8 +126,16 @@ impl<R: Release> Owned<R> {
 impl<R: Release> Drop for Owned<R> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the field is not used after the drop.
-        dispose(unsafe { ManuallyDrop::take(&mut self.resource) });
+        // It never waits, and an error goes to the hook. The resource moves only if it has to.
+        match attempt(&mut *self.resource, Patience::MustNotBlock) {
+            Outcome::Ended(released) => {
+                report::<R>(self.resource.owner().id, released);
+                // SAFETY: the field is not used after this.
+                unsafe { ManuallyDrop::drop(&mut self.resource) };
+            }
+            // SAFETY: the field is not used after this.
+            Outcome::Busy | Outcome::Refused => reaper::defer(unsafe { ManuallyDrop::take(&mut self.resource) }),
+        }
     }
 }
 

@@ -4,7 +4,6 @@ mod suspend;
 
 use super::Context;
 use super::owner::Entry;
-use crate::error::{Result, hook};
 use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
@@ -38,11 +37,6 @@ impl Frame {
             self.context = ManuallyDrop::new(Context::clone(&self.context));
             self.owns = true;
         }
-    }
-
-    #[inline(always)]
-    fn leave(&self) -> Result<()> {
-        self.context.owner().leave(self.entry)
     }
 }
 
@@ -93,7 +87,11 @@ impl Stack {
         Serial(NonZeroU64::MIN.saturating_add(self.next_serial))
     }
 
-    #[inline(always)]
+    #[cold]
+    fn grow(&mut self) {
+        self.frames.reserve(1);
+    }
+
     fn pop_if(&mut self, wanted: impl FnOnce(&Frame) -> bool) -> Option<Frame> {
         self.frames.last().filter(|&top| wanted(top))?;
         let frame = self.frames.pop()?;
@@ -106,8 +104,9 @@ impl Stack {
 
     fn position(&self, serial: Serial) -> Option<usize> {
         // Frames are in order unless a future has resumed older ones.
-        let sorted = self.frames.binary_search_by_key(&serial, |frame| frame.serial).ok();
-        sorted.or_else(|| self.frames.iter().rposition(|frame| frame.serial == serial))
+        let top = self.frames.len().checked_sub(1).filter(|&top| self.frames[top].serial == serial);
+        let sorted = || self.frames.binary_search_by_key(&serial, |frame| frame.serial).ok();
+        top.or_else(sorted).or_else(|| self.frames.iter().rposition(|frame| frame.serial == serial))
     }
 }
 
@@ -120,7 +119,16 @@ pub(super) fn open(context: &Context, entry: Entry) -> Serial {
         // SAFETY: the copy is never dropped, and the frame below keeps the context alive for it.
         let context = ManuallyDrop::new(if owns { context.clone() } else { unsafe { std::ptr::read(context) } });
         let serial = stack.new_serial();
-        stack.frames.push(Frame { context, owns, entry, serial, closed_at: None });
+        let depth = stack.frames.len();
+        if depth == stack.frames.capacity() {
+            stack.grow();
+        }
+        // `push` builds the frame elsewhere and copies it, which takes as long as a driver call.
+        // SAFETY: there is room for one more frame, and it is written before the length covers it.
+        unsafe {
+            stack.frames.as_mut_ptr().add(depth).write(Frame { context, owns, entry, serial, closed_at: None });
+            stack.frames.set_len(depth + 1);
+        }
         serial
     })
 }
@@ -128,22 +136,26 @@ pub(super) fn open(context: &Context, entry: Entry) -> Serial {
 /// Ends the scope of a guard.
 #[inline(always)]
 pub(super) fn close(serial: Serial) {
-    match with_stack(|stack| if stack.closed == 0 { stack.pop_if(|top| top.serial == serial) } else { None }) {
-        Some(frame) => unwind(frame),
-        None => close_out_of_order(serial),
-    }
-}
-
-/// Leaves and drops a frame that was the top one. It can run user code, so the stack is not borrowed.
-#[inline(always)]
-fn unwind(frame: Frame) {
-    if let Err(error) = frame.leave() {
-        hook::report("scope", frame.context.id(), error);
+    // The usual case, in which only the fields that are needed are read from the frame.
+    let top = with_stack(|stack| {
+        let is_usual = stack.closed == 0 && !stack.frames.spilled();
+        let top = stack.frames.last().filter(|top| is_usual && top.serial == serial)?;
+        // SAFETY: the frame leaves the stack without being dropped, so its reference moves here.
+        unsafe {
+            let parts = (std::ptr::read(&top.context), top.owns, top.entry);
+            stack.frames.set_len(stack.frames.len() - 1);
+            Some(parts)
+        }
+    });
+    let Some((context, owns, entry)) = top else { return close_any(serial) };
+    context.owner().leave_or_report(entry);
+    if owns {
+        drop(ManuallyDrop::into_inner(context));
     }
 }
 
 #[cold]
-fn close_out_of_order(serial: Serial) {
+fn close_any(serial: Serial) {
     let found = with_stack(|stack| {
         let at = stack.position(serial)?;
         stack.frames[at].closed_at = Some(stack.new_serial());
@@ -155,7 +167,7 @@ fn close_out_of_order(serial: Serial) {
         return suspend::cancel(serial);
     }
     while let Some(frame) = with_stack(|stack| stack.pop_if(|top| !top.is_open())) {
-        unwind(frame);
+        frame.context.owner().leave_or_report(frame.entry);
     }
     suspend::compact_if_due();
 }

@@ -9,7 +9,7 @@ mod table;
 
 pub(crate) use checked::Attribute;
 pub(crate) use handles::*;
-pub(crate) use start::{driver, held_driver};
 #[cfg(feature = "sim")]
 pub(crate) use start::{Source, choose, chosen, is_started};
+pub(crate) use start::{driver, held_driver};
 pub(crate) use table::Driver;

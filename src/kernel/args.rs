@@ -64,6 +64,7 @@ memory_arguments! {
 #[macro_export]
 macro_rules! args {
     ($($argument:expr),* $(,)?) => {
-        &[$(&$argument as &dyn $crate::KernelArg),*]
+        // Each is moved, so that an argument that writes is exclusive for the launch.
+        &[$(&::core::convert::identity($argument) as &dyn $crate::KernelArg),*]
     };
 }

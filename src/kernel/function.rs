@@ -86,7 +86,8 @@ impl Function {
     ///
     /// # Safety
     /// The arguments must have the types of the kernel's parameters. The kernel must stay inside its
-    /// buffers, and write only those passed mutably. If the stream is capturing a graph, the
+    /// buffers, and write only those passed mutably. A list that is not built by [`args!`](crate::args) must
+    /// not be shared between launches that run at once. If the stream is capturing a graph, the
     /// buffers and the module must outlive its replays, which cuscope does not order.
     pub unsafe fn launch(&self, stream: &Stream, config: LaunchConfig, args: &[&dyn KernelArg]) -> Result<()> {
         stream.context().must_own("kernel", self.context())?;

@@ -76,8 +76,11 @@ impl Module {
     #[track_caller]
     pub fn load_file_in(path: impl AsRef<Path>, context: &Context) -> Result<Self> {
         let path = path.as_ref();
-        let image =
-            std::fs::read(path).map_err(|error| Error::ModuleFile { path: path.into(), source: Arc::new(error) })?;
+        let image = std::fs::read(path).map_err(|error| Error::ModuleFile {
+            path: path.into(),
+            kind: error.kind(),
+            reason: error.to_string(),
+        })?;
         Self::load_in(image, context).map_err(|error| match error {
             Error::InvalidModule { reason } => Error::InvalidModule { reason: format!("{}: {reason}", path.display()) },
             other => other,

@@ -1,13 +1,13 @@
 //! Device memory as bytes: getting it from the driver, and giving it back.
 
 use super::pool::Shelf;
+use super::with_retry;
 use crate::context::release::{Patience, Progress, Release};
-use crate::context::{Context, Owner, finish_releases};
+use crate::context::{Context, Owner};
 use crate::driver::{DevicePtr, Driver};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::stream::{Lull, Stream, Usage};
 use std::sync::Arc;
-use std::time::Duration;
 
 /// Where the memory goes when it is released, with the stream that it was allocated on.
 pub(super) enum Home {
@@ -38,10 +38,10 @@ impl Home {
 /// Allocates `bytes`, which is not zero, for work that is queued on `stream` from now on.
 #[inline]
 pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<DevicePtr> {
-    match try_allocate(stream, bytes) {
-        Err(error) if error.is(Code::OUT_OF_MEMORY) => allocate_after_releases(stream, bytes),
-        answer => answer,
-    }
+    with_retry(
+        || try_allocate(stream, bytes),
+        || Error::OutOfMemory { bytes, device: stream.context().device().ordinal() },
+    )
 }
 
 #[inline]
@@ -57,21 +57,13 @@ fn try_allocate(stream: &Stream, bytes: usize) -> Result<DevicePtr> {
     })
 }
 
-/// Memory that was dropped must not be missed because its release is still under way.
-#[cold]
-fn allocate_after_releases(stream: &Stream, bytes: usize) -> Result<DevicePtr> {
-    let _ = finish_releases(Duration::from_secs(1));
-    try_allocate(stream, bytes).map_err(|error| match error.is(Code::OUT_OF_MEMORY) {
-        true => Error::OutOfMemory { bytes, device: stream.context().device().ordinal() },
-        false => error,
-    })
-}
-
 impl Allocation {
     /// Takes memory that the work queued on the home's stream so far may still write.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(address: DevicePtr, home: Home) -> Self {
-        Self { address, usage: Usage::written_on(home.stream()), home, lull: Lull::default() }
+        let mut this = Self { address, usage: Usage::default(), home, lull: Lull::default() };
+        this.usage.begin_on(this.home.stream());
+        this
     }
 
     #[inline]

@@ -94,21 +94,16 @@ impl<T: Pod> DeviceBuffer<T> {
     #[track_caller]
     pub unsafe fn uninitialized_in(len: usize, place: &impl Place) -> Result<Self> {
         let (bytes, place) = (size_in_bytes::<T>(len)?, place.kind());
-        let stream = match place {
-            Kind::Pool(pool) if bytes > 0 => {
-                let tag = Tag::before::<Allocation>(place.context().id());
-                return Ok(Self::new(pool.allocate(bytes)?, len, tag));
-            }
-            Kind::Pool(pool) => pool.stream().clone(),
-            Kind::Stream(stream) => stream.clone(),
-            Kind::Context(context) => context.default_stream()?,
-        };
-        if bytes == 0 {
+        let (tag, (address, home)) = match place {
             // SAFETY: no memory is named.
-            return unsafe { Self::borrow_raw(0, len, &stream) };
-        }
-        let tag = Tag::before::<Allocation>(place.context().id());
-        Ok(Self::new(Allocation::new(allocate(&stream, bytes)?, Home::Driver(stream)), len, tag))
+            _ if bytes == 0 => return unsafe { Self::borrow_raw(0, len, &place.stream()?) },
+            Kind::Pool(pool) => (Tag::before::<Allocation>(place.context().id()), pool.allocate(bytes)?),
+            Kind::Context(_) | Kind::Stream(_) => {
+                let stream = place.stream()?;
+                (Tag::before::<Allocation>(place.context().id()), (allocate(&stream, bytes)?, Home::Driver(stream)))
+            }
+        };
+        Ok(Self::new(Allocation::new(address, home), len, tag))
     }
 
     /// Uses device memory that other code owns, such as a PyTorch tensor's. cuscope never frees it.

@@ -2,12 +2,12 @@
 //!
 //! Memory from `cuMemHostAlloc` would vanish in a reset, under any slice that borrows it.
 
-use super::{Place, size_in_bytes};
+use super::{Place, size_in_bytes, with_retry};
 use crate::context::ledger::Tag;
 use crate::context::release::{Owned, Patience, Progress, Release};
 use crate::context::{Context, Owner};
 use crate::driver::{Driver, process};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::stream::{Access, Lull, Usage};
 use bytemuck::Pod;
 use std::alloc::{self, Layout};
@@ -73,7 +73,8 @@ impl Release for Pages {
     }
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
-        if matches!(released, Ok(()) | Err(Error::ContextLost)) {
+        // `cuda.h` does not say that a reset waits for copies, so the pages leak if one may be running.
+        if released.is_ok() || (released == Err(Error::ContextLost) && self.usage.is_free_for(Access::Write)) {
             // SAFETY: it was allocated with this layout, and we or the reset have unregistered it.
             unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
         }
@@ -96,14 +97,13 @@ fn pin(driver: &Driver, layout: Layout) -> Result<NonNull<u8>> {
     if layout.size() == 0 {
         return Ok(NonNull::new(std::ptr::without_provenance_mut(layout.align())).expect("an alignment is not zero"));
     }
-    let no_memory = Error::OutOfHostMemory { bytes: layout.size() };
     // SAFETY: the size is not zero.
-    let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or(no_memory.clone())?;
+    let start =
+        NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or(Error::OutOfHostMemory { bytes: layout.size() })?;
     // SAFETY: it was just allocated with this layout, and this runs only if it was not registered.
     let start = scopeguard::guard(start, |start| unsafe { alloc::dealloc(start.as_ptr(), layout) });
     // SAFETY: the range stays allocated until it is unregistered.
-    let registered = unsafe { driver.register_host(start.as_ptr(), layout.size(), PORTABLE) };
-    registered.map_err(|error| if error.is(Code::OUT_OF_MEMORY) { no_memory } else { error })?;
+    unsafe { driver.register_host(start.as_ptr(), layout.size(), PORTABLE) }?;
     Ok(scopeguard::ScopeGuard::into_inner(start))
 }
 
@@ -121,7 +121,10 @@ impl<T: Pod> PinnedBuffer<T> {
         let layout = Layout::from_size_align(size_in_bytes::<T>(len)?, page_size().max(align_of::<T>()));
         let layout = layout.map_err(|_| Error::SizeOverflow { len, element_size: size_of::<T>() })?.pad_to_align();
         let tag = Tag::before::<Pages>(context.id());
-        let start = context.run(|driver| pin(driver, layout))?;
+        let start = with_retry(
+            || context.run(|driver| pin(driver, layout)),
+            || Error::OutOfHostMemory { bytes: layout.size() },
+        )?;
         let pages = Pages { start, layout, usage: Usage::default(), lull: Lull::default(), context: context.clone() };
         Ok(Self { pages: Owned::new(pages, tag), len, elements: PhantomData })
     }
@@ -142,7 +145,8 @@ impl<T: Pod> PinnedBuffer<T> {
 
     /// The elements, once the copies into them are done.
     ///
-    /// With no copy in flight it makes no driver call, so what the buffer holds survives a reset.
+    /// Once this or the stream's `synchronize` or `done` has seen the copies end, it makes no driver
+    /// call, so what the buffer holds then survives a reset.
     pub fn as_slice(&self) -> Result<&[T]> {
         self.wait(Access::Read)?;
         // SAFETY: the memory is ours, aligned and initialized. No copy is writing it, and queuing

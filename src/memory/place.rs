@@ -2,6 +2,7 @@
 
 use super::BufferPool;
 use crate::context::Context;
+use crate::error::Result;
 use crate::stream::Stream;
 use sealed::{Kind, Sealed};
 use std::sync::Arc;
@@ -30,6 +31,15 @@ pub(super) mod sealed {
 }
 
 impl<'a> Kind<'a> {
+    #[inline]
+    pub(super) fn stream(self) -> Result<Stream> {
+        match self {
+            Self::Context(context) => context.default_stream(),
+            Self::Stream(stream) => Ok(stream.clone()),
+            Self::Pool(pool) => Ok(pool.stream().clone()),
+        }
+    }
+
     #[inline]
     pub(super) fn context(self) -> &'a Context {
         match self {

@@ -144,24 +144,24 @@ impl BufferPool {
 
     /// `bytes` is not zero.
     #[inline]
-    pub(super) fn allocate(&self, bytes: usize) -> Result<Allocation> {
+    pub(super) fn allocate(&self, bytes: usize) -> Result<(DevicePtr, Home)> {
         self.stream().context().owner().verify(driver()?)?;
         let size = block_size(bytes);
         match self.shelf.take(size) {
-            Some(block) => Ok(Allocation::new(block, Home::Shelf(self.shelf.clone(), size))),
+            Some(block) => Ok((block, Home::Shelf(self.shelf.clone(), size))),
             None => self.allocate_new(bytes, size),
         }
     }
 
     #[cold]
-    fn allocate_new(&self, bytes: usize, size: usize) -> Result<Allocation> {
+    fn allocate_new(&self, bytes: usize, size: usize) -> Result<(DevicePtr, Home)> {
         match allocate(self.stream(), size) {
             Err(Error::OutOfMemory { .. }) => {
                 self.shelf.empty(false).for_each(release::dispose);
                 // Without the rounding, which could be what does not fit. Such a block is not kept.
-                Ok(Allocation::new(allocate(self.stream(), bytes)?, Home::Driver(self.stream().clone())))
+                Ok((allocate(self.stream(), bytes)?, Home::Driver(self.stream().clone())))
             }
-            block => Ok(Allocation::new(block?, Home::Shelf(self.shelf.clone(), size))),
+            block => Ok((block?, Home::Shelf(self.shelf.clone(), size))),
         }
     }
 }

@@ -39,7 +39,7 @@ fn start_waking_thread() -> Result<()> {
         }
     };
     let thread = std::thread::Builder::new().name("cuscope-wake".to_owned());
-    thread.spawn(wake_all).map_err(|error| Error::Thread { source: Arc::new(error) })?;
+    thread.spawn(wake_all).map_err(|error| Error::Thread { reason: error.to_string() })?;
     // If another thread was faster, this sender is dropped and its thread ends.
     TO_WAKING_THREAD.get_or_init(|| sender);
     Ok(())

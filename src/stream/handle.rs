@@ -68,7 +68,10 @@ impl Release for OwnStream {
     }
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
-        self.timeline.abandon();
+        // A stream of ours that was not retired leaks, and so stays usable. A borrowed one may not.
+        if self.is_borrowed && !self.timeline.is_retired() {
+            self.timeline.abandon(self.context.run(|driver| self.timeline.wait(driver, Stamp::OPEN)));
+        }
         released
     }
 }
@@ -252,7 +255,8 @@ impl Stream {
     }
 
     /// Drops this handle. If it was the last, waits for the stream's work, releases the stream and
-    /// returns any error. A buffer holds a handle to the stream that it was allocated on.
+    /// returns any error. A buffer holds a handle to the stream that it was allocated on, and a
+    /// context to its default stream.
     pub fn close(self) -> Result<()> {
         match self.0 {
             Kind::Default(context) => context.close(),

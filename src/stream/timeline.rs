@@ -8,7 +8,7 @@ use crate::driver::{Driver, RawEvent, RawStream};
 use crate::error::{Error, Result};
 use crate::util::lock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 /// An event of the stream's own, and the work that its last recording covers.
 #[derive(Default)]
@@ -46,6 +46,7 @@ pub(crate) struct Timeline {
     latest: Watermark,
     done: Watermark,
     markers: Mutex<Markers>,
+    failure: OnceLock<Error>,
     pub clock: Arc<Clock>,
     /// `None` for the default stream, which the context owns.
     context: Option<Context>,
@@ -53,8 +54,8 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     pub fn new(raw: RawStream, clock: Arc<Clock>, context: Option<Context>) -> Self {
-        let (is_shared, latest, done, markers) = Default::default();
-        Self { raw, is_live: RwLock::new(true), is_shared, latest, done, markers, clock, context }
+        let (is_shared, latest, done, markers, failure) = Default::default();
+        Self { raw, is_live: RwLock::new(true), is_shared, latest, done, markers, failure, clock, context }
     }
 
     /// Stamps work that has just been queued.
@@ -155,7 +156,7 @@ impl Timeline {
         match marker.event.filter(|_| *is_live || marker.covers >= stamp) {
             // SAFETY: the event is ours, and `waiter` is live by the caller's promise.
             Some(event) => unsafe { driver.wait_for_event(waiter.raw, event, 0) },
-            None => self.wait_without_marker(driver),
+            None => self.why_no_marker(),
         }
     }
 
@@ -173,18 +174,14 @@ impl Timeline {
             .filter(|marker| marker.covers == Stamp::OPEN)
             .and_then(|marker| marker.event);
         // SAFETY: the event is ours, and lives as long as `self`.
-        last.map_or_else(|| self.wait_without_marker(driver), |event| unsafe { driver.synchronize_event(event) })?;
+        last.map_or_else(|| self.why_no_marker(), |event| unsafe { driver.synchronize_event(event) })?;
         self.done.raise(Stamp::OPEN);
         Ok(())
     }
 
-    /// The last resort for a stream whose release failed, so that its end has no marker.
-    fn wait_without_marker(&self, driver: &Driver) -> Result<()> {
-        if !self.is_done(Stamp::OPEN) {
-            driver.synchronize_context()?;
-            self.done.raise(Stamp::OPEN);
-        }
-        Ok(())
+    /// A retired stream has no marker at its end if it was idle, or if it was abandoned.
+    fn why_no_marker(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     /// # Safety
@@ -231,7 +228,7 @@ impl Timeline {
             // SAFETY: it is live, and held so.
             unsafe { self.mark(driver, &mut markers.probe) }?;
         } else if !*is_live && markers.handover.covers != Stamp::OPEN {
-            self.wait_without_marker(driver)?;
+            self.why_no_marker()?;
         }
         Ok(self.is_done(stamp))
     }
@@ -266,11 +263,14 @@ impl Timeline {
         Ok(Progress::Done)
     }
 
-    /// Stops using the handle of a stream whose release has ended, well or not.
-    pub fn abandon(&self) {
-        if !self.is_retired() {
-            *self.is_live.write().unwrap_or_else(PoisonError::into_inner) = false;
+    /// Stops using the handle of a stream that could not be retired. `drained` is how waiting for its
+    /// work went, and an error there is what later waits for that work get.
+    pub fn abandon(&self, drained: Result<()>) {
+        match drained {
+            Ok(()) => self.done.raise(Stamp::OPEN),
+            Err(error) => drop(self.failure.set(error)),
         }
+        *self.is_live.write().unwrap_or_else(PoisonError::into_inner) = false;
     }
 
     pub fn destroy_markers(&self, driver: &Driver) -> Result<()> {

@@ -59,14 +59,12 @@ type Uses = SmallVec<[Use; 3]>;
 pub(crate) struct Usage(Mutex<Uses>);
 
 impl Usage {
-    /// For memory that work which is already queued on `stream` may still write.
-    #[inline]
-    pub fn written_on(stream: &Stream) -> Self {
-        let (mut uses, mut first) = (Uses::new(), Use::new(stream));
-        first.note(Access::Write, stream.timeline().stamp());
-        first.is_informed = true;
-        uses.push(first);
-        Self(Mutex::new(uses))
+    /// Notes, for memory with no uses yet, that the work queued on `stream` so far may write it.
+    #[inline(always)]
+    pub fn begin_on(&mut self, stream: &Stream) {
+        let (timeline, stamp) = (stream.timeline().clone(), stream.timeline().stamp());
+        let uses = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        uses.push(Use { timeline, last: stamp, last_write: stamp, is_informed: true });
     }
 
     /// Makes `stream` wait for the uses that conflict with an access, and notes that access.

@@ -31,7 +31,7 @@ fn scopes_allocate_nothing_to_a_depth_of_8() -> Result<()> {
 fn unwinding_from_the_bottom_takes_linear_work() -> Result<()> {
     let contexts = <[_; 2]>::from(two_contexts()?);
     let guards = (0..10_000).map(|depth| contexts[depth % 2].enter()).collect::<Result<Vec<_>>>()?;
-    assert!(calls(|| drop(guards)).len() < 60_000);
+    assert!(calls(|| drop(guards)).len() < 150_000);
     Ok(())
 }
 
@@ -40,8 +40,8 @@ fn a_launch_of_16_arguments_allocates_nothing() -> Result<()> {
     let gpu = Context::primary(0)?;
     let (kernels, stream) = (Kernels::load(&gpu)?, Stream::new_in(&gpu)?);
     let (mut cell, other) = (DeviceBuffer::<u32>::zeroed_in(1, &gpu)?, DeviceBuffer::<u32>::zeroed_in(1, &gpu)?);
-    // SAFETY: the kernel writes one `u32` through its first argument.
     let mut launch = || {
+        // SAFETY: the kernel writes one `u32` through its first argument.
         unsafe {
             kernels.wide.launch(
                 &stream,

@@ -70,7 +70,8 @@ macro_rules! races {
 
             #[cuscope::test(simulator, allow_leaks)]
             fn races_without_waits() {
-                sim::ignore_stream_waits(true);
+                // SAFETY: no race here borrows its pinned memory as a slice, and its release waits for all streams.
+                unsafe { sim::ignore_stream_waits(true) };
                 // Whether the data comes out wrong is up to timing. The simulator's verdict is not.
                 let _ = catch_unwind(race);
                 let _ = cuscope::finish_releases(std::time::Duration::from_secs(30));

@@ -85,3 +85,25 @@ fn empty_and_zero_sized_ones_work() -> Result<()> {
     assert_eq!(live("pinned"), 0);
     Ok(())
 }
+
+#[cuscope::test(simulator, allow_leaks)]
+fn pages_of_a_lost_context_are_kept_while_a_copy_may_be_running() -> Result<()> {
+    let (stream, kernels, device) = rig()?;
+    let mut host = PinnedBuffer::zeroed_in(LARGE, &stream)?;
+    let gate = kernels.hold(&stream)?;
+    device.copy_to_pinned(&mut host, &stream)?;
+    cuscope::sim::fail_next("cuCtxGetId", 709);
+    assert!(heap::measure(|| drop(host)).1 > -(LARGE as isize));
+    gate.open();
+    stream.synchronize()
+}
+
+#[cuscope::test(simulator)]
+fn pinning_tries_again_when_memory_is_short() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    cuscope::sim::fail_next("cuMemHostRegister", 2);
+    assert_eq!(PinnedBuffer::from_slice_in(&[1], &gpu)?.as_slice()?, [1]);
+    (0..2).for_each(|_| cuscope::sim::fail_next("cuMemHostRegister", 2));
+    refused(PinnedBuffer::from_slice_in(&[1], &gpu), &["on the host"]);
+    Ok(())
+}

@@ -271,3 +271,20 @@ fn a_device_describes_itself_without_a_context() -> Result<()> {
     assert!((1..=device.total_memory()?).contains(&Context::primary(0)?.free_memory()?));
     Ok(())
 }
+
+#[cuscope::test]
+fn older_guards_can_be_dropped_under_a_foreign_push_of_the_current_context() -> Result<()> {
+    let (first, second) = two_contexts()?;
+    let innermost = Context::create(0)?;
+    for last_older in [&second, &innermost] {
+        foreign::push(handle(&second));
+        let (older, inner) = ([first.enter()?, last_older.enter()?], innermost.enter()?);
+        foreign::push(handle(&innermost));
+        drop(older);
+        foreign::pop();
+        assert_current(Some(&innermost));
+        drop(inner);
+        assert_eq!(foreign::take_stack(), [handle(&second)]);
+    }
+    Ok(())
+}

@@ -126,3 +126,9 @@ fn a_use_that_is_not_simulated_fails_by_name() -> Result<()> {
 fn a_misspelt_injection_is_not_ignored() {
     sim::fail_next("cuMemAloc", 2);
 }
+
+#[cuscope::test(simulator)]
+#[should_panic(expected = "must be an error")]
+fn a_success_cannot_be_injected() {
+    sim::fail_after(0, 0);
+}

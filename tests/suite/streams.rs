@@ -127,6 +127,7 @@ fn calls_that_would_ruin_a_capture_are_refused() -> Result<()> {
             buffer.to_vec().map(drop),
             buffer.copy_from_slice(&[1]),
             buffer.copy_to_pinned(&mut host, &stream),
+            buffer.copy_from(&near),
             buffer.copy_from(&far),
             far.copy_from(&buffer),
             near.copy_from(&buffer),
@@ -145,5 +146,23 @@ fn a_launch_can_be_captured() -> Result<()> {
     let (source, mut target) = (DeviceBuffer::from_slice_in(&[1, 2], &gpu)?, DeviceBuffer::zeroed_in(2, &gpu)?);
     foreign::while_capturing(&gpu, stream.as_raw() as _, || kernels.add(&stream, &source, &mut target, 5))?;
     assert_eq!(target.to_vec()?, [6, 7]);
+    Ok(())
+}
+
+#[cuscope::test(simulator, allow_leaks)]
+fn a_stream_whose_release_failed_does_not_make_a_later_drop_harmful() -> Result<()> {
+    let (gpu, failures) = (Context::primary(0)?, collect_drop_failures());
+    let (kernels, capturing, lender) = (Kernels::load(&gpu)?, Stream::new_in(&gpu)?, Stream::new_in(&gpu)?);
+    let source = DeviceBuffer::from_slice_in(&[1], &gpu)?;
+    // SAFETY: `lender` outlives it.
+    for stream in [Stream::new_in(&gpu)?, unsafe { Stream::borrow_raw(lender.as_raw(), &gpu) }?] {
+        let mut buffer = DeviceBuffer::from_slice_in(&[0], &gpu)?;
+        let gate = kernels.hold(&stream)?;
+        buffer.copy_from_on(&source, &stream)?;
+        cuscope::sim::fail_next("cuEventCreate", 2);
+        gate.open_during(|| drop(stream));
+        foreign::while_capturing(&gpu, capturing.as_raw() as _, || drop(buffer));
+        assert_eq!(failures.lock().unwrap().drain(..).map(|failure| failure.resource).collect::<Vec<_>>(), ["stream"]);
+    }
     Ok(())
 }

@@ -27,6 +27,6 @@ fn handles_convert_to_those_of_cust_raw() -> Result<()> {
     let _scope = stream.context().enter()?;
     // SAFETY: the stream is alive, and both results are writable.
     unsafe { (cust_raw::cuStreamGetCtx((&stream).into(), &mut owner), cust_raw::cuCtxGetDevice(&mut device)) };
-    assert_eq!((owner, device), (stream.context().into(), stream.context().device().into()));
+    assert_eq!((owner, device), (stream.context().into(), stream.context().device().as_raw()));
     Ok(())
 }

@@ -96,17 +96,15 @@ impl Call {
 }
 
 impl State {
-    /// Gives an operation its access to memory, and reports a race or a use after free.
-    pub fn touch(
-        &mut self,
-        by: &Operation,
-        what: &Arc<str>,
-        address: Address,
-        len: usize,
-        write: bool,
-    ) -> Option<&mut [u8]> {
-        self.note_access(by, what, address, len, write);
+    /// Gives an operation memory to read, and reports a race or a use after free.
+    pub fn for_reading(&mut self, by: &Operation, what: &Arc<str>, address: Address, len: usize) -> Option<&[u8]> {
+        self.note_access(by, what, address, len, false);
         Some(self.memory.holding(address, len)?.bytes(address, len))
+    }
+
+    pub fn for_writing(&mut self, by: &Operation, what: &Arc<str>, address: Address, len: usize) -> Option<&mut [u8]> {
+        self.note_access(by, what, address, len, true);
+        Some(self.memory.holding(address, len)?.bytes_mut(address, len))
     }
 
     fn note_access(&mut self, by: &Operation, what: &Arc<str>, address: Address, len: usize, write: bool) {
@@ -154,12 +152,12 @@ impl State {
                 &read
             }
             &Source::Memory(address) => {
-                read = self.touch(by, what, address, len, false)?.to_vec();
+                read = self.for_reading(by, what, address, len)?.to_vec();
                 &read
             }
         };
         let target = match to {
-            Target::Memory(address) => self.touch(by, what, address, len, true)?,
+            Target::Memory(address) => self.for_writing(by, what, address, len)?,
             // SAFETY: the call that passed this buffer of `len` bytes is waiting for this copy.
             Target::Pageable(address) => unsafe { host_bytes(address, len) },
         };

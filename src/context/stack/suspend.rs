@@ -3,7 +3,7 @@
 //! A future does that between polls. Compaction does it to get at closed frames that lie beneath.
 
 use super::{Entry, Frame, Serial, Stack, with_stack};
-use crate::driver::{driver, process};
+use crate::driver::process;
 use crate::error::{ContextId, Error, hook};
 use crate::util::lock;
 use smallvec::SmallVec;
@@ -30,7 +30,7 @@ impl Stack {
         while self.frames.last().is_some_and(|top| wanted(self, top)) {
             let Some(mut frame) = self.pop_if(|_| true) else { break };
             frame.make_independent();
-            if let Err(error) = frame.leave() {
+            if let Err(error) = frame.context.owner().leave(frame.entry) {
                 after.failures.push((frame.context.id(), error));
             }
             if frame.is_open() { open.push(frame) } else { after.closed.push(frame) }
@@ -53,6 +53,19 @@ impl Stack {
         depth
     }
 
+    /// Whether the top frame, and not other code, put the top of the driver's stack there.
+    fn can_lift(&self, top: &Frame) -> bool {
+        let below = self.frames.iter().nth_back(1);
+        // A frame pushes only over another context, so a second copy is a foreign push.
+        let lies_alone = top.entry != Entry::Found && below.is_none_or(|below| *below.context != *top.context);
+        match top.context.owner().times_on_top(if lies_alone { 2 } else { 1 }) {
+            // Other code switched contexts. An open scope must stay, as we could not put that back.
+            Ok(0) => !top.is_open(),
+            Ok(1) => true,
+            _ => false,
+        }
+    }
+
     fn put_back(&mut self, after: &mut Aftermath, mut frame: Frame) {
         frame.entry = frame.context.owner().reenter().unwrap_or_else(|error| {
             after.failures.push((frame.context.id(), error));
@@ -70,15 +83,9 @@ pub(super) fn compact_if_due() {
         if stack.closed - stack.stuck <= stack.frames.len() - stack.closed {
             return;
         }
-        // An open scope in which other code has switched contexts must stay: we could not put that
-        // foreign handle back.
-        let is_undisturbed = |frame: &Frame| {
-            driver().and_then(|driver| driver.current_context()).is_ok_and(|raw| raw == frame.context.owner().raw())
-        };
         stack.floor = stack.clear_depth();
         let lowest = (stack.floor..stack.frames.len()).find(|&at| !stack.frames[at].is_open()).unwrap_or(usize::MAX);
-        let open =
-            stack.lift(&mut after, |stack, top| stack.frames.len() > lowest && (!top.is_open() || is_undisturbed(top)));
+        let open = stack.lift(&mut after, |stack, top| stack.frames.len() > lowest && stack.can_lift(top));
         open.into_iter().rev().for_each(|frame| stack.put_back(&mut after, frame));
         stack.stuck = stack.closed;
     });
