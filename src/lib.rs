@@ -60,6 +60,7 @@ mod cust;
 mod driver;
 mod error;
 mod kernel;
+mod lease;
 mod memory;
 mod stream;
 #[cfg(feature = "sim")]

@@ -4,6 +4,7 @@ mod suspend;
 
 use super::Context;
 use super::owner::Entry;
+use crate::lease::Lease;
 use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
@@ -16,9 +17,8 @@ pub(super) use suspend::Suspended;
 pub(super) struct Serial(NonZeroU64);
 
 struct Frame {
-    /// A counted reference if `owns`. Otherwise a copy of the one below, which outlives it.
-    context: ManuallyDrop<Context>,
-    owns: bool,
+    /// It may lean on the frame below, which outlives it.
+    context: Lease<Context>,
     entry: Entry,
     serial: Serial,
     /// When its guard was dropped, if that was under an open frame.
@@ -29,24 +29,6 @@ impl Frame {
     #[inline(always)]
     fn is_open(&self) -> bool {
         self.closed_at.is_none()
-    }
-
-    /// Gives the frame a reference of its own, so that it can outlive the frame below.
-    fn make_independent(&mut self) {
-        if !self.owns {
-            self.context = ManuallyDrop::new(Context::clone(&self.context));
-            self.owns = true;
-        }
-    }
-}
-
-impl Drop for Frame {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.owns {
-            // SAFETY: the reference is counted, and this is its one drop.
-            unsafe { ManuallyDrop::drop(&mut self.context) };
-        }
     }
 }
 
@@ -114,10 +96,11 @@ impl Stack {
 #[inline(always)]
 pub(super) fn open(context: &Context, entry: Entry) -> Serial {
     with_stack(|stack| {
-        // Leaning on the frame below saves a write to a count that all threads share.
-        let owns = stack.frames.last().is_none_or(|below| *below.context != *context);
-        // SAFETY: the copy is never dropped, and the frame below keeps the context alive for it.
-        let context = ManuallyDrop::new(if owns { context.clone() } else { unsafe { std::ptr::read(context) } });
+        let context = match stack.frames.last().is_some_and(|below| *below.context == *context) {
+            // SAFETY: the frame below stays until this one is removed or made independent.
+            true => unsafe { Lease::leaning(context) },
+            false => Lease::counted(context),
+        };
         let serial = stack.new_serial();
         let depth = stack.frames.len();
         if depth == stack.frames.capacity() {
@@ -126,7 +109,7 @@ pub(super) fn open(context: &Context, entry: Entry) -> Serial {
         // `push` builds the frame elsewhere and copies it, which takes as long as a driver call.
         // SAFETY: there is room for one more frame, and it is written before the length covers it.
         unsafe {
-            stack.frames.as_mut_ptr().add(depth).write(Frame { context, owns, entry, serial, closed_at: None });
+            stack.frames.as_mut_ptr().add(depth).write(Frame { context, entry, serial, closed_at: None });
             stack.frames.set_len(depth + 1);
         }
         serial
@@ -142,16 +125,13 @@ pub(super) fn close(serial: Serial) {
         let top = stack.frames.last().filter(|top| is_usual && top.serial == serial)?;
         // SAFETY: the frame leaves the stack without being dropped, so its reference moves here.
         unsafe {
-            let parts = (std::ptr::read(&top.context), top.owns, top.entry);
+            let parts = (std::ptr::read(&top.context), top.entry);
             stack.frames.set_len(stack.frames.len() - 1);
             Some(parts)
         }
     });
-    let Some((context, owns, entry)) = top else { return close_any(serial) };
+    let Some((context, entry)) = top else { return close_any(serial) };
     context.owner().leave_or_report(entry);
-    if owns {
-        drop(ManuallyDrop::into_inner(context));
-    }
 }
 
 #[cold]

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use std::cell::Cell;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::time::{Duration, Instant};
 
@@ -75,35 +75,43 @@ impl Drop for Starting {
     }
 }
 
-/// How many holds some of the threads have. There are many, so that threads seldom share one.
+/// A hold takes a slot of its own, which costs one atomic write to a line that no other thread uses.
 #[repr(align(128))]
-struct Holds(AtomicUsize);
+struct Slot(AtomicBool);
 
-static HOLDS: [Holds; 64] = [const { Holds(AtomicUsize::new(0)) }; 64];
+static SLOTS: [Slot; 64] = [const { Slot(AtomicBool::new(false)) }; 64];
+/// The holds that found their thread's slot taken.
+static OVERFLOW: AtomicUsize = AtomicUsize::new(0);
 
 /// Delays the driver's shutdown, which corrupts the heap if other threads are still inside it.
-pub(crate) struct ExitHold(&'static Holds);
+pub(crate) struct ExitHold(Option<&'static Slot>);
 
 impl ExitHold {
     /// Take it before asking for the driver, which is refused once the exit has begun.
     #[inline]
     pub(super) fn take() -> Self {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static OWN: Cell<Option<&'static Holds>> = const { Cell::new(None) });
-        let holds = OWN.get().unwrap_or_else(|| {
-            let holds = &HOLDS[THREADS.fetch_add(1, Relaxed) % HOLDS.len()];
-            OWN.set(Some(holds));
-            holds
+        thread_local!(static OWN: Cell<Option<&'static Slot>> = const { Cell::new(None) });
+        let slot = OWN.get().unwrap_or_else(|| {
+            let slot = &SLOTS[THREADS.fetch_add(1, Relaxed) % SLOTS.len()];
+            OWN.set(Some(slot));
+            slot
         });
-        holds.0.fetch_add(1, SeqCst);
-        Self(holds)
+        if slot.0.compare_exchange(false, true, SeqCst, SeqCst).is_ok() {
+            return Self(Some(slot));
+        }
+        OVERFLOW.fetch_add(1, SeqCst);
+        Self(None)
     }
 }
 
 impl Drop for ExitHold {
     #[inline]
     fn drop(&mut self) {
-        self.0.0.fetch_sub(1, SeqCst);
+        match self.0 {
+            Some(slot) => slot.0.store(false, Release),
+            None => _ = OVERFLOW.fetch_sub(1, Release),
+        }
     }
 }
 
@@ -117,10 +125,9 @@ pub(super) fn go_first_at_exit() {
         }
         RUNS_THE_EXIT.set(true);
         let start = Instant::now();
-        for holds in &HOLDS {
-            while holds.0.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
-                std::thread::sleep(Duration::from_micros(200));
-            }
+        let is_held = || OVERFLOW.load(SeqCst) > 0 || SLOTS.iter().any(|slot| slot.0.load(SeqCst));
+        while is_held() && start.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_micros(200));
         }
     }
     // SAFETY: the handler is a plain function that does not unwind.

@@ -62,7 +62,8 @@ impl Allocation {
     #[inline(always)]
     pub(super) fn new(address: DevicePtr, home: Home) -> Self {
         let mut this = Self { address, usage: Usage::default(), home, lull: Lull::default() };
-        this.usage.begin_on(this.home.stream());
+        // SAFETY: `home` holds the stream, is never replaced, and is dropped after `usage`.
+        unsafe { this.usage.begin_on(this.home.stream()) };
         this
     }
 

@@ -7,6 +7,7 @@ use super::timeline::Timeline;
 use crate::context::Stamp;
 use crate::driver::Driver;
 use crate::error::Result;
+use crate::lease::Lease;
 use crate::util::lock;
 use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -21,7 +22,7 @@ pub(crate) enum Access {
 }
 
 struct Use {
-    timeline: Arc<Timeline>,
+    timeline: Lease<Arc<Timeline>>,
     last: Stamp,
     last_write: Stamp,
     /// The stream is known to come after every write on the list.
@@ -31,7 +32,12 @@ struct Use {
 impl Use {
     #[inline]
     fn new(stream: &Stream) -> Self {
-        Self { timeline: stream.timeline().clone(), last: Stamp::NONE, last_write: Stamp::NONE, is_informed: false }
+        Self {
+            timeline: Lease::counted(stream.timeline()),
+            last: Stamp::NONE,
+            last_write: Stamp::NONE,
+            is_informed: false,
+        }
     }
 
     #[inline]
@@ -60,9 +66,14 @@ pub(crate) struct Usage(Mutex<Uses>);
 
 impl Usage {
     /// Notes, for memory with no uses yet, that the work queued on `stream` so far may write it.
+    ///
+    /// # Safety
+    /// A handle to the stream must live as long as `self`.
     #[inline(always)]
-    pub fn begin_on(&mut self, stream: &Stream) {
-        let (timeline, stamp) = (stream.timeline().clone(), stream.timeline().stamp());
+    pub unsafe fn begin_on(&mut self, stream: &Stream) {
+        // SAFETY: that handle keeps the timeline alive.
+        let timeline = unsafe { Lease::leaning(stream.timeline()) };
+        let stamp = timeline.stamp();
         let uses = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
         uses.push(Use { timeline, last: stamp, last_write: stamp, is_informed: true });
     }
@@ -101,7 +112,7 @@ impl Usage {
         let uses = lock(&self.0);
         let others = uses.iter().filter(|other| !except.is_some_and(|stream| other.is_on(stream)));
         let unfinished = others.filter(|other| !other.timeline.is_done(other.conflict(access)));
-        unfinished.map(|other| (other.timeline.clone(), other.conflict(access))).collect()
+        unfinished.map(|other| (Arc::clone(&other.timeline), other.conflict(access))).collect()
     }
 
     pub fn is_free_for(&self, access: Access) -> bool {

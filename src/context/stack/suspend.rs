@@ -29,7 +29,7 @@ impl Stack {
         let mut open = SmallVec::new();
         while self.frames.last().is_some_and(|top| wanted(self, top)) {
             let Some(mut frame) = self.pop_if(|_| true) else { break };
-            frame.make_independent();
+            frame.context.make_independent();
             if let Err(error) = frame.context.owner().leave(frame.entry) {
                 after.failures.push((frame.context.id(), error));
             }
