@@ -59,9 +59,14 @@ fn ptx_text(bytes: &[u8]) -> Result<String> {
         return Err(invalid("the image is empty; check the step that built it"));
     }
     // The driver tells formats by their first bytes, so nothing but text may get through as PTX.
-    let is_binary = text.contains(|c: char| c.is_ascii_control() && !c.is_ascii_whitespace());
-    if is_binary || bytes.starts_with(FATBIN_WRAPPER) || !text.contains(".version") {
+    if bytes.starts_with(FATBIN_WRAPPER) || !text.contains(".version") {
         return Err(invalid("the image is not PTX, a cubin or a fatbin; compile CUDA source with `nvcc -ptx` first"));
+    }
+    if let Some(at) = text.find(|c: char| c.is_ascii_control() && !c.is_ascii_whitespace()) {
+        let (line, byte) = (text[..at].matches('\n').count() + 1, text.as_bytes()[at]);
+        return Err(invalid(&format!(
+            "line {line} has the control character {byte:#04x}, which PTX cannot; remove it, or build the image again"
+        )));
     }
     // The compiler refuses any other than ASCII, even in a comment.
     Ok(text.replace("\r\n", "\n").replace('\r', "\n").replace(|c: char| !c.is_ascii(), "?") + "\n")

@@ -72,7 +72,7 @@ fn a_failed_load_says_why() -> Result<()> {
     refused(Module::load(&PTX[..PTX.len() - 30]), &["INVALID_PTX", "line"]);
     refused(Module::load(""), &["empty"]);
     refused(Module::load("__global__ void kernel() {}"), &["not PTX", "nvcc"]);
-    refused(Module::load(PTX.replacen("ret;", "ret;\0", 1)), &["not PTX"]);
+    refused(Module::load(PTX.replacen("ret;", "ret;\0", 1)), &["line 14", "0x00"]);
     refused(Module::load([b"\xb1CbF", PTX.as_bytes()].concat()), &["not PTX"]);
     refused(Module::load_file("no/such.ptx"), &["no/such.ptx", "No such file"]);
     for name in ["absent", "", "add\0"] {
