@@ -22,7 +22,7 @@ fn pick<T: Clone>(slots: &[Mutex<Option<T>>], random: &mut fastrand::Rng) -> Opt
 }
 
 fn one_thread(shelves: &Shelves, seed: u64, operations: usize) -> Result<()> {
-    let mut random = fastrand::Rng::with_seed(seed);
+    let (mut random, devices) = (fastrand::Rng::with_seed(seed), Device::count()?);
     let mut guards: Vec<(ContextGuard, Context)> = Vec::new();
     // A real context takes a tenth of a second to make.
     let rarity = if sim::is_active() { 1 } else { 50 };
@@ -32,7 +32,7 @@ fn one_thread(shelves: &Shelves, seed: u64, operations: usize) -> Result<()> {
         match (random.u8(..20), context, buffer) {
             (0, ..) if random.u8(..rarity) == 0 => {
                 let make = if random.bool() { Context::primary } else { Context::create };
-                let made = make(random.usize(..Device::count()?))?;
+                let made = make(random.usize(..devices))?;
                 swap(&shelves.contexts, &mut random, Some(made));
             }
             (1..5, Some(context), _) if guards.len() < 12 => guards.push((context.enter()?, context)),
