@@ -1,7 +1,7 @@
 //! Times the contenders of a row in turn, round after round, and prints them.
 
-use std::sync::{Barrier, Mutex};
 use std::ops::RangeInclusive;
+use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 
 /// A column gets as many rounds as fit in this time, within these bounds.
@@ -62,7 +62,8 @@ pub fn row(work: &str, operations: u32, thread_counts: &[usize], contenders: &[C
     let mut cells = vec![[String::new(), String::new()]; contenders.len()];
     for (column, &threads) in thread_counts.iter().enumerate() {
         let mut times = vec![Vec::new(); contenders.len()];
-        let (start, mut random, mut order) = (Instant::now(), fastrand::Rng::with_seed(0), Vec::from_iter(0..contenders.len()));
+        let (start, mut random, mut order) =
+            (Instant::now(), fastrand::Rng::with_seed(0), Vec::from_iter(0..contenders.len()));
         while times[0].len() < *ROUNDS.start() || (times[0].len() < *ROUNDS.end() && start.elapsed() < TIME) {
             // So that no contender always follows the same one.
             random.shuffle(&mut order);

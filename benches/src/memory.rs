@@ -61,8 +61,8 @@ pub fn run(libraries: &Libraries) {
     };
     let with_cust = |timer: &Timer| {
         let (_scope, stream) = (ours.enter().unwrap(), cust_stream());
-        // SAFETY: it is never read.
         timer.time(|| {
+            // SAFETY: it is never read.
             unsafe { cust::memory::DeviceBuffer::<u8>::uninitialized_async(4096, &stream) }
                 .unwrap()
                 .drop_async(&stream)
@@ -82,7 +82,9 @@ pub fn run(libraries: &Libraries) {
             }
         });
     };
-    row("allocate and drop 4 KiB", 500,
+    row(
+        "allocate and drop 4 KiB",
+        500,
         &[1, 8],
         &[
             ("raw", &|timer| by_hand(timer, 4096, false)),
@@ -113,7 +115,6 @@ pub fn run(libraries: &Libraries) {
             ],
         );
     }
-
 }
 
 pub fn drop_many(libraries: &Libraries) {

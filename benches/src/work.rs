@@ -54,8 +54,8 @@ fn launches(libraries: &Libraries) {
         let (stream, _scope) = libraries.enter();
         let [own, mut output] = [(); 2].map(|()| DeviceBuffer::<u8>::zeroed_in(64, &stream).unwrap());
         let input = shared.unwrap_or(&own);
-        // SAFETY: the kernel takes two pointers and does nothing.
         timer.time(|| {
+            // SAFETY: the kernel takes two pointers and does nothing.
             unsafe { kernel.launch(&stream, LaunchConfig::new([1; 3], [1; 3]), args![input, &mut output]) }.unwrap()
         });
         stream.synchronize().unwrap();
@@ -67,8 +67,8 @@ fn launches(libraries: &Libraries) {
             shared.unwrap_or(&own),
             cudarc::driver::LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 },
         );
-        // SAFETY: the kernel takes two pointers and does nothing.
         timer.time(|| {
+            // SAFETY: the kernel takes two pointers and does nothing.
             drop(unsafe { stream.launch_builder(&cudarc_kernel).arg(input).arg(&mut output).launch(shape) }.unwrap())
         });
         stream.synchronize().unwrap();
@@ -77,8 +77,8 @@ fn launches(libraries: &Libraries) {
         let (_scope, stream, kernel) =
             (ours.enter().unwrap(), cust_stream(), cust_module.get_function("idle").unwrap());
         let [input, output] = [(); 2].map(|()| cust::memory::DeviceBuffer::from_slice(&[0u8; 64]).unwrap());
-        // SAFETY: the kernel takes two pointers and does nothing.
         timer.time(|| {
+            // SAFETY: the kernel takes two pointers and does nothing.
             unsafe { cust::launch!(kernel<<<1, 1, 0, stream>>>(input.as_device_ptr(), output.as_device_ptr())) }
                 .unwrap()
         });

@@ -9,7 +9,7 @@ static ADD: OnceLock<Function> = OnceLock::new();
 static KEPT: Mutex<Vec<DeviceBuffer<u32>>> = Mutex::new(Vec::new());
 
 fn status(work: impl FnOnce() -> Result<()>) -> i32 {
-    work().map_or_else(|error| (eprintln!("{error}"), 1).1, |()| 0)
+    work().inspect_err(|error| eprintln!("{error}")).is_err().into()
 }
 
 /// # Safety
@@ -54,8 +54,8 @@ pub unsafe extern "C" fn add_to_tensor(stream: *mut c_void, data: u64, len: u32,
 /// As for `borrow`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keep_buffer(stream: *mut c_void) -> i32 {
-    // SAFETY: the caller's promise.
     status(|| {
+        // SAFETY: the caller's promise.
         DeviceBuffer::zeroed_in(1 << 20, &unsafe { borrow(stream) }?).map(|buffer| KEPT.lock().unwrap().push(buffer))
     })
 }
