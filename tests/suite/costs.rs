@@ -97,6 +97,24 @@ fn a_stream_waits_for_a_write_only_once() -> Result<()> {
 }
 
 #[cuscope::test(simulator)]
+fn a_buffer_remembers_few_of_its_dropped_readers_even_while_they_are_held_up() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let (slow, held_up, kernels) = (Stream::new_in(&gpu)?, cuscope::Event::new_in(&gpu)?, Kernels::load(&gpu)?);
+    let (mut shared, other) = (DeviceBuffer::from_slice_in(&[1], &gpu)?, DeviceBuffer::from_slice_in(&[2], &gpu)?);
+    let gate = kernels.hold(&slow)?;
+    slow.record(&held_up)?;
+    for _ in 0..200 {
+        let reader = Stream::new_in(&gpu)?;
+        reader.wait(&held_up)?;
+        DeviceBuffer::zeroed_in(1, &reader)?.copy_from(&shared)?;
+    }
+    let waits = calls(|| shared.copy_from(&other).unwrap()).into_iter().filter(|&name| name == "cuStreamWaitEvent");
+    assert!((1..=16).contains(&waits.count()));
+    gate.open();
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
 fn a_pool_asks_the_driver_one_question() -> Result<()> {
     let pool = BufferPool::new(&Stream::new_in(&Context::primary(0)?)?, 4096);
     // SAFETY: it is not read.

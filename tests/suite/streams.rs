@@ -155,12 +155,14 @@ fn a_stream_whose_release_failed_does_not_make_a_later_drop_harmful() -> Result<
     let (kernels, capturing, lender) = (Kernels::load(&gpu)?, Stream::new_in(&gpu)?, Stream::new_in(&gpu)?);
     let source = DeviceBuffer::from_slice_in(&[1], &gpu)?;
     // SAFETY: `lender` outlives it.
-    for stream in [Stream::new_in(&gpu)?, unsafe { Stream::borrow_raw(lender.as_raw(), &gpu) }?] {
+    let borrowed = unsafe { Stream::borrow_raw(lender.as_raw(), &gpu) }?;
+    for (stream, lender) in [(Stream::new_in(&gpu)?, None), (borrowed, Some(lender))] {
         let mut buffer = DeviceBuffer::from_slice_in(&[0], &gpu)?;
         let gate = kernels.hold(&stream)?;
         buffer.copy_from_on(&source, &stream)?;
         cuscope::sim::fail_next("cuEventCreate", 2);
         gate.open_during(|| drop(stream));
+        lender.map_or(Ok(()), Stream::close)?;
         foreign::while_capturing(&gpu, capturing.as_raw() as _, || drop(buffer));
         assert_eq!(failures.lock().unwrap().drain(..).map(|failure| failure.resource).collect::<Vec<_>>(), ["stream"]);
     }
