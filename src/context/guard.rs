@@ -37,7 +37,7 @@ impl ContextGuard {
 }
 
 impl Drop for ContextGuard {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         stack::close(self.serial);
     }

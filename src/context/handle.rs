@@ -90,7 +90,7 @@ impl Context {
     ///
     /// # Errors
     /// [`Error::ContextLost`] if the context was reset. After any error the thread is as it was.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self) -> Result<ContextGuard> {
         let entry = self.owner().enter(driver()?)?;
         Ok(ContextGuard::new(stack::open(self, entry)))

@@ -1,6 +1,6 @@
 //! Making a context current in the driver, and undoing that.
 
-use crate::driver::{CaptureMode, Driver, RawContext, driver, held_driver};
+use crate::driver::{CaptureMode, Driver, RawContext, driver, held_driver, running};
 use crate::error::{Code, ContextId, Error, Result, hook};
 
 /// A context's handle and identity. The handle may be reset, but is not destroyed while this exists.
@@ -63,7 +63,6 @@ impl Owner {
     }
 
     /// Leaves a scope in which other code may have switched contexts.
-    #[inline(always)]
     pub(super) fn leave(&self, entry: Entry) -> Result<()> {
         let driver = driver()?;
         if entry == Entry::Found {
@@ -85,6 +84,19 @@ impl Owner {
     /// It can run the drop hook, so our stack must not be borrowed.
     #[inline(always)]
     pub(super) fn leave_or_report(&self, entry: Entry) {
+        // Mostly one call does it. Whatever else there is to do stays out of the caller's code.
+        let has_left = running().is_some_and(|driver| match entry {
+            Entry::Found => driver.current_context().is_ok_and(|current| current == self.raw),
+            Entry::Pushed => driver.pop_context().is_ok(),
+            Entry::PushedOnEmpty | Entry::Failed => false,
+        });
+        if !has_left {
+            self.leave_the_long_way(entry);
+        }
+    }
+
+    #[inline(never)]
+    fn leave_the_long_way(&self, entry: Entry) {
         self.report_scope(self.leave(entry));
     }
 

@@ -12,6 +12,11 @@ use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub(super) use suspend::Suspended;
 
+/// The depth to which scopes take no heap.
+const INLINE_FRAMES: usize = 8;
+/// How many serials a thread takes at a time.
+const SERIAL_BLOCK: u64 = 1 << 20;
+
 /// Names a frame, uniquely in the process. A thread's serials rise with time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Serial(NonZeroU64);
@@ -33,7 +38,7 @@ impl Frame {
 }
 
 struct Stack {
-    frames: SmallVec<[Frame; 8]>,
+    frames: SmallVec<[Frame; INLINE_FRAMES]>,
     /// How many frames are closed but still under an open one.
     closed: usize,
     /// How many of those the last compaction could not reach.
@@ -58,20 +63,33 @@ fn with_stack<T>(work: impl FnOnce(&mut Stack) -> T) -> T {
 }
 
 impl Stack {
+    /// The next serial of this thread's block, unless that is used up.
     #[inline(always)]
-    fn new_serial(&mut self) -> Serial {
-        const BLOCK: u64 = 1 << 20;
-        static BLOCKS: AtomicU64 = AtomicU64::new(0);
-        if self.next_serial.is_multiple_of(BLOCK) {
-            self.next_serial = BLOCKS.fetch_add(BLOCK, Relaxed);
-        }
+    fn serial_at_hand(&mut self) -> Option<Serial> {
+        let serial = NonZeroU64::new(self.next_serial).filter(|serial| !serial.get().is_multiple_of(SERIAL_BLOCK))?;
         self.next_serial += 1;
-        Serial(NonZeroU64::MIN.saturating_add(self.next_serial))
+        Some(Serial(serial))
     }
 
-    #[cold]
-    fn grow(&mut self) {
-        self.frames.reserve(1);
+    fn new_serial(&mut self) -> Serial {
+        static BLOCKS: AtomicU64 = AtomicU64::new(0);
+        loop {
+            match self.serial_at_hand() {
+                Some(serial) => return serial,
+                None => self.next_serial = BLOCKS.fetch_add(SERIAL_BLOCK, Relaxed) + 1,
+            }
+        }
+    }
+
+    /// The frame that goes on top next.
+    #[inline(always)]
+    fn next_frame(&self, context: &Context, entry: Entry, serial: Serial) -> Frame {
+        let context = match self.frames.last().is_some_and(|below| *below.context == *context) {
+            // SAFETY: the frame below stays until this one is removed or made independent.
+            true => unsafe { Lease::leaning(context) },
+            false => Lease::counted(context),
+        };
+        Frame { context, entry, serial, closed_at: None }
     }
 
     fn pop_if(&mut self, wanted: impl FnOnce(&Frame) -> bool) -> Option<Frame> {
@@ -95,23 +113,30 @@ impl Stack {
 /// Adds a frame for a context that has just been entered.
 #[inline(always)]
 pub(super) fn open(context: &Context, entry: Entry) -> Serial {
-    with_stack(|stack| {
-        let context = match stack.frames.last().is_some_and(|below| *below.context == *context) {
-            // SAFETY: the frame below stays until this one is removed or made independent.
-            true => unsafe { Lease::leaning(context) },
-            false => Lease::counted(context),
-        };
-        let serial = stack.new_serial();
+    // The usual case, in which the frame is written in place: `push` would build it and copy it.
+    let usual = with_stack(|stack| {
+        if stack.frames.spilled() || stack.frames.len() == INLINE_FRAMES {
+            return None;
+        }
         let depth = stack.frames.len();
-        if depth == stack.frames.capacity() {
-            stack.grow();
-        }
-        // `push` builds the frame elsewhere and copies it, which takes as long as a driver call.
-        // SAFETY: there is room for one more frame, and it is written before the length covers it.
+        let serial = stack.serial_at_hand()?;
+        let frame = stack.next_frame(context, entry, serial);
+        // SAFETY: there is room for one more frame, and nothing reads it before it is written.
         unsafe {
-            stack.frames.as_mut_ptr().add(depth).write(Frame { context, entry, serial, closed_at: None });
             stack.frames.set_len(depth + 1);
+            stack.frames.as_mut_ptr().add(depth).write(frame);
         }
+        Some(serial)
+    });
+    usual.unwrap_or_else(|| open_any(context, entry))
+}
+
+#[cold]
+fn open_any(context: &Context, entry: Entry) -> Serial {
+    with_stack(|stack| {
+        let serial = stack.new_serial();
+        let frame = stack.next_frame(context, entry, serial);
+        stack.frames.push(frame);
         serial
     })
 }
@@ -121,16 +146,22 @@ pub(super) fn open(context: &Context, entry: Entry) -> Serial {
 pub(super) fn close(serial: Serial) {
     // The usual case, in which only the fields that are needed are read from the frame.
     let top = with_stack(|stack| {
-        let is_usual = stack.closed == 0 && !stack.frames.spilled();
-        let top = stack.frames.last().filter(|top| is_usual && top.serial == serial)?;
-        // SAFETY: the frame leaves the stack without being dropped, so its reference moves here.
+        if stack.frames.spilled() {
+            return None;
+        }
+        let depth = stack.frames.len().checked_sub(1)?;
+        if stack.frames[depth].serial != serial || stack.closed > 0 {
+            return None;
+        }
+        // SAFETY: `depth` is one under the length, so it is in bounds.
         unsafe {
-            let parts = (std::ptr::read(&top.context), top.entry);
-            stack.frames.set_len(stack.frames.len() - 1);
-            Some(parts)
+            stack.frames.set_len(depth);
+            Some(stack.frames.as_ptr().add(depth))
         }
     });
-    let Some((context, entry)) = top else { return close_any(serial) };
+    let Some(top) = top else { return close_any(serial) };
+    // SAFETY: the frame left the stack without being dropped, and nothing has touched the stack since.
+    let (context, entry) = unsafe { (std::ptr::read(&raw const (*top).context), (*top).entry) };
     context.owner().leave_or_report(entry);
 }
 

@@ -11,5 +11,5 @@ pub(crate) use checked::Attribute;
 pub(crate) use handles::*;
 #[cfg(feature = "sim")]
 pub(crate) use start::{Source, choose, chosen, is_started};
-pub(crate) use start::{driver, held_driver};
+pub(crate) use start::{driver, held_driver, running};
 pub(crate) use table::Driver;

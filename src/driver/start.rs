@@ -32,10 +32,13 @@ pub(crate) fn held_driver() -> Result<(&'static Driver, ExitHold)> {
 /// The running driver. A forked child gets an error, and has touched no lock.
 #[inline(always)]
 pub(crate) fn driver() -> Result<&'static Driver> {
-    match DRIVER.get() {
-        Some(driver) if !process::is_ending() => Ok(driver),
-        _ => start(),
-    }
+    running().map_or_else(start, Ok)
+}
+
+/// The driver, if it has started and is not about to end.
+#[inline(always)]
+pub(crate) fn running() -> Option<&'static Driver> {
+    DRIVER.get().filter(|_| !process::is_ending())
 }
 
 /// A failure is not remembered, so that a program can go on to choose the simulator.
