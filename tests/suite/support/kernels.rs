@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 pub const PTX: &str = include_str!("../../fixtures/kernels.ptx");
+/// How long `hold` waits at most, as the PTX spells it.
+const GATE_NANOSECONDS: &str = "60000000000";
 pub const ONE_THREAD: LaunchConfig = LaunchConfig::new([1; 3], [1; 3]);
 
 pub fn register() {
@@ -79,7 +81,9 @@ pub struct Kernels {
 
 impl Kernels {
     pub fn load(context: &Context) -> Result<Self> {
-        Self::from_module(&Module::load_in(PTX, context)?)
+        // compute-sanitizer makes some calls wait for the running kernel, so a gate must give up soon there.
+        let patience = if std::env::var_os("SHORT_GATES").is_some() { "2000000000" } else { GATE_NANOSECONDS };
+        Self::from_module(&Module::load_in(PTX.replace(GATE_NANOSECONDS, patience), context)?)
     }
 
     pub fn from_module(module: &Module) -> Result<Self> {
