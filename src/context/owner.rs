@@ -119,18 +119,24 @@ impl Owner {
     /// Runs our own code in the context, in relaxed capture mode, without a frame on our stack.
     #[inline(always)]
     pub fn run<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
+        self.visit(|driver| self.relaxed(driver, || work(driver))?)
+    }
+
+    /// Like [`Self::run`], in whatever capture mode the thread has.
+    #[inline(always)]
+    pub fn visit<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
         let (driver, _hold) = held_driver()?;
         let _leave = scopeguard::guard(self.enter(driver)?, |entry| {
             if entry != Entry::Found {
                 self.report_scope(pop(driver));
             }
         });
-        self.relaxed(driver, || work(driver))?
+        work(driver)
     }
 
     /// Runs `work` in relaxed capture mode, in which it cannot ruin other code's graph capture.
     #[inline(always)]
-    pub(super) fn relaxed<T>(&self, driver: &Driver, work: impl FnOnce() -> T) -> Result<T> {
+    pub fn relaxed<T>(&self, driver: &Driver, work: impl FnOnce() -> T) -> Result<T> {
         let _restore = scopeguard::guard(driver.set_capture_mode(CaptureMode::RELAXED)?, |mode| {
             self.report_scope(twice(|| driver.set_capture_mode(mode)).map(drop));
         });

@@ -89,6 +89,7 @@ impl Function {
     /// buffers, and write only those passed mutably. A list that is not built by [`args!`](crate::args) must
     /// not be shared between launches that run at once. If the stream is capturing a graph, the
     /// buffers and the module must outlive its replays, which cuscope does not order.
+    #[inline]
     pub unsafe fn launch(&self, stream: &Stream, config: LaunchConfig, args: &[&dyn KernelArg]) -> Result<()> {
         stream.context().must_own("kernel", self.context())?;
         if let Some(sizes) = self.parameter_sizes.as_ref().filter(|sizes| sizes.len() != args.len()) {
@@ -112,7 +113,7 @@ impl Function {
         let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = config;
         // SAFETY: the function and the stream are live and of the current context, the buffers track
         // this use, and the driver copies the values before it returns. The rest is the caller's promise.
-        let launched = stream.submit(uses.iter().copied(), |driver, stream| unsafe {
+        let launched = stream.submit_launch(uses.iter().copied(), |driver, stream| unsafe {
             driver.launch(
                 self.raw,
                 gx,

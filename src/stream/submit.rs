@@ -17,6 +17,16 @@ impl Stream {
         self.context().run(|driver| self.submit_inside(driver, uses, enqueue))
     }
 
+    /// Like [`Self::submit`], for a launch, which every capture mode allows.
+    #[inline]
+    pub(crate) fn submit_launch<'a>(
+        &self,
+        uses: impl IntoIterator<Item = (&'a Usage, Access)> + Clone,
+        launch: impl FnOnce(&Driver, RawStream) -> Result<()>,
+    ) -> Result<()> {
+        self.context().owner().visit(|driver| self.submit_inside(driver, uses, launch))
+    }
+
     #[inline]
     fn submit_inside<'a>(
         &self,
@@ -26,7 +36,9 @@ impl Stream {
     ) -> Result<()> {
         let timeline = self.timeline();
         let claimed = timeline.stamp();
-        uses.clone().into_iter().try_for_each(|(usage, access)| usage.claim(driver, self, access, claimed))?;
+        for (usage, access) in uses.clone() {
+            usage.claim(driver, self, access, claimed)?;
+        }
         let queued = enqueue(driver, timeline.raw);
         // A stamp counts only if it was read after the work was queued. Mostly nothing has changed.
         let stamp = timeline.stamp();

@@ -79,7 +79,7 @@ impl Usage {
     }
 
     /// Makes `stream` wait for the uses that conflict with an access, and notes that access.
-    #[inline]
+    #[inline(always)]
     pub fn claim(&self, driver: &Driver, stream: &Stream, access: Access, stamp: Stamp) -> Result<()> {
         let mut uses = lock(&self.0);
         let is_alone = uses.len() == 1;
@@ -89,9 +89,16 @@ impl Usage {
             own.note(access, stamp);
             return Ok(());
         }
-        let replaced = take_over(&mut uses, driver, stream, access, stamp);
-        drop(uses); // first: dropping a timeline can reach the drop hook
-        replaced.map(drop)
+        drop(uses);
+        self.claim_from_others(driver, stream, access, stamp)
+    }
+
+    /// The slow path of a claim. It may have to wait, so it is in relaxed mode even where its caller is not.
+    #[cold]
+    fn claim_from_others(&self, driver: &Driver, stream: &Stream, access: Access, stamp: Stamp) -> Result<()> {
+        // The lock ends with the closure. Dropping a replaced timeline can reach the drop hook.
+        let take_over = || take_over(&mut lock(&self.0), driver, stream, access, stamp);
+        stream.context().owner().relaxed(driver, take_over)?.map(drop)
     }
 
     /// Notes an access again, now that it is queued, because the clock ticked since its claim.
@@ -140,8 +147,7 @@ fn own_use<'a>(uses: &'a mut Uses, stream: &Stream) -> &'a mut Use {
     &mut uses[at]
 }
 
-/// The slow path of a claim. Returns the uses that `stream` now stands in for.
-#[cold]
+/// Orders `stream` after the conflicting uses. Returns those that it now stands in for.
 fn take_over(
     uses: &mut Uses,
     driver: &Driver,

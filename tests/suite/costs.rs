@@ -52,11 +52,7 @@ fn a_launch_of_16_arguments_allocates_nothing() -> Result<()> {
         .unwrap()
     };
     assert_eq!(heap::measure(&mut launch), (0, 0));
-    let relaxed = "cuThreadExchangeStreamCaptureMode";
-    assert_eq!(
-        gpu.scope(|| Result::Ok(calls(launch)))?,
-        ["cuCtxGetCurrent", "cuCtxGetId", relaxed, "cuLaunchKernel", relaxed]
-    );
+    assert_eq!(gpu.scope(|| Result::Ok(calls(launch)))?, ["cuCtxGetCurrent", "cuCtxGetId", "cuLaunchKernel"]);
     stream.synchronize()
 }
 
