@@ -121,10 +121,10 @@ pub(super) fn open(context: &Context, entry: Entry) -> Serial {
         let depth = stack.frames.len();
         let serial = stack.serial_at_hand()?;
         let frame = stack.next_frame(context, entry, serial);
-        // SAFETY: there is room for one more frame, and nothing reads it before it is written.
+        // SAFETY: there is room for one more frame, and it is written before the length covers it.
         unsafe {
-            stack.frames.set_len(depth + 1);
             stack.frames.as_mut_ptr().add(depth).write(frame);
+            stack.frames.set_len(depth + 1);
         }
         Some(serial)
     });
