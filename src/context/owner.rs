@@ -65,20 +65,21 @@ impl Owner {
     /// Leaves a scope in which other code may have switched contexts.
     pub(super) fn leave(&self, entry: Entry) -> Result<()> {
         let driver = driver()?;
-        if entry == Entry::Found {
-            return twice(|| match driver.current_context()? == self.raw {
+        match entry {
+            Entry::Found => twice(|| match driver.current_context()? == self.raw {
                 true => Ok(()),
                 // SAFETY: the handle is not destroyed, by this type's invariant.
                 false => unsafe { driver.set_context(self.raw) },
-            });
+            }),
+            Entry::Pushed => pop(driver),
+            Entry::PushedOnEmpty => loop {
+                pop(driver)?;
+                if twice(|| driver.current_context())?.is_null() {
+                    return Ok(());
+                }
+            },
+            Entry::Failed => Ok(()),
         }
-        if entry != Entry::Failed {
-            pop(driver)?;
-        }
-        while entry == Entry::PushedOnEmpty && !twice(|| driver.current_context())?.is_null() {
-            pop(driver)?;
-        }
-        Ok(())
     }
 
     /// It can run the drop hook, so our stack must not be borrowed.

@@ -2,7 +2,7 @@
 //!
 //! A future does that between polls. Compaction does it to get at closed frames that lie beneath.
 
-use super::{Entry, Frame, Serial, Stack, with_stack};
+use super::{Entry, Frame, INLINE_FRAMES, Serial, Stack, with_stack};
 use crate::driver::process;
 use crate::error::{ContextId, Error, hook};
 use crate::util::lock;
@@ -14,7 +14,7 @@ use std::sync::Mutex;
 #[derive(Default)]
 struct Aftermath {
     failures: Vec<(ContextId, Error)>,
-    closed: SmallVec<[Frame; 8]>,
+    closed: SmallVec<[Frame; INLINE_FRAMES]>,
 }
 
 impl Drop for Aftermath {
@@ -25,7 +25,11 @@ impl Drop for Aftermath {
 
 impl Stack {
     /// Leaves frames from the top while `wanted` says so. Returns the open ones, innermost first.
-    fn lift(&mut self, after: &mut Aftermath, wanted: impl Fn(&Self, &Frame) -> bool) -> SmallVec<[Frame; 8]> {
+    fn lift(
+        &mut self,
+        after: &mut Aftermath,
+        wanted: impl Fn(&Self, &Frame) -> bool,
+    ) -> SmallVec<[Frame; INLINE_FRAMES]> {
         let mut open = SmallVec::new();
         while self.frames.last().is_some_and(|top| wanted(self, top)) {
             let Some(mut frame) = self.pop_if(|_| true) else { break };
