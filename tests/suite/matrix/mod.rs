@@ -2,7 +2,7 @@
 
 mod rows;
 
-use crate::support::cu::{self, Address, code};
+use crate::support::cu::{Address, code};
 use crate::support::kernels::{Kernels, PTX};
 use crate::support::silent;
 use cuscope::{
@@ -55,8 +55,7 @@ impl Drop for ForeignMemory {
 fn foreign_memory(stream: &Stream) -> Result<Specimen> {
     let bound = ContextBound::try_new(stream.context(), || {
         let mut address = 0;
-        // SAFETY: `address` is writable.
-        let code = unsafe { cu::cuMemAlloc_v2(&mut address, 1024) };
+        let code = code!(cuMemAlloc_v2(&mut address, 1024));
         if code == 0 { Ok(ForeignMemory(address)) } else { Err(cuscope::Error::NoDevice) }
     })?;
     let made = specimen(bound, ContextBound::context, |bound| bound.with(|memory| assert_ne!(memory.0, 0)))?;

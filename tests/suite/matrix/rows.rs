@@ -4,7 +4,7 @@ use super::{Make, Specimen};
 use crate::support::cu::must;
 use crate::support::kernels::Kernels;
 use crate::support::*;
-use cuscope::{Context, DeviceBuffer, Error, Result, Stream, sim};
+use cuscope::{Context, DeviceBuffer, Error, Result, Stream, sim, with_context};
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -237,7 +237,7 @@ pub fn during_graph_captures(make: Make) -> Result<()> {
             assert_current(None);
         });
     }
-    gpu.scope(|| Result::Ok(cu::code!(cuStreamDestroy_v2(blocking)))).map(|code| assert_eq!(code, 0))?;
+    with_context!(gpu, { must!(cuStreamDestroy_v2(blocking)) })?;
     drop((gpu, own, other));
     assert_all_released();
     Ok(())
