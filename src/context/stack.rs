@@ -122,8 +122,10 @@ pub(super) fn open(context: &Context, entry: Entry) -> Serial {
         let serial = stack.serial_at_hand()?;
         let frame = stack.next_frame(context, entry, serial);
         // SAFETY: there is room for one more frame, and it is written before the length covers it.
+        // Writing it does not move the frames to the heap, though the compiler cannot tell.
         unsafe {
             stack.frames.as_mut_ptr().add(depth).write(frame);
+            std::hint::assert_unchecked(!stack.frames.spilled());
             stack.frames.set_len(depth + 1);
         }
         Some(serial)
