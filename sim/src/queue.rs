@@ -5,10 +5,10 @@
 
 use crate::api::work::Work;
 use crate::ffi::StreamHandle;
-use crate::order::{Clock, Position, Serial};
+use crate::order::{Clock, Position, SeenAt, Serial};
 use crate::state::{self, Life, PROGRESS, State};
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Condvar, PoisonError};
+use std::sync::{Arc, Condvar, PoisonError, Weak};
 
 pub(crate) struct Operation {
     pub position: Position,
@@ -30,6 +30,8 @@ struct Queue {
     clock: Clock,
     finished: Serial,
     seen: Serial,
+    /// The operations after `seen` that touch memory, for as long as a history remembers them.
+    unseen: VecDeque<(Serial, Weak<SeenAt>)>,
     last_access: Serial,
     destroyed: bool,
 }
@@ -70,6 +72,10 @@ impl Queues {
         for (stream, &serial) in moment {
             let Some(queue) = self.streams.get_mut(stream) else { continue };
             queue.seen = queue.seen.max(serial);
+            let newly_seen = queue.unseen.partition_point(|(operation, _)| *operation <= serial);
+            for seen_at in queue.unseen.drain(..newly_seen).filter_map(|(_, seen_at)| seen_at.upgrade()) {
+                seen_at.get_or_init(|| self.serial);
+            }
             self.forget_if_idle(*stream);
         }
     }
@@ -95,12 +101,9 @@ impl Queues {
         })
     }
 
-    /// Whether everything that has yet to run is ordered after the operation.
-    pub fn is_settled(&self, stream: StreamHandle, serial: Serial) -> bool {
-        let beside =
-            |at: &Position| at.serial < serial || at.beside.iter().any(|&(s, after)| s == stream && serial > after);
-        self.streams.get(&stream).is_none_or(|queue| queue.seen >= serial)
-            && !self.unfinished().any(|(at, _)| beside(at))
+    /// The serial of the first operation that has not finished.
+    pub fn oldest_unfinished(&self) -> Serial {
+        self.unfinished().map(|(position, _)| position.serial).min().unwrap_or(Serial::MAX)
     }
 
     fn push(&mut self, stream: StreamHandle, owner: Life, work: Work, after: &Clock) {
@@ -109,14 +112,12 @@ impl Queues {
         let mut clock = self.end_of(stream);
         join(&mut clock, after);
         clock.retain(|other, serial| self.streams.get(other).is_some_and(|queue| queue.seen < *serial));
-        let beside = self.streams.iter().filter_map(|(other, queue)| {
-            let ordered = clock.get(other).map_or(queue.seen, |&serial| serial);
-            (ordered < queue.clock[other]).then_some((*other, ordered))
-        });
-        let position = Position { stream, serial: self.serial, beside: beside.collect() };
         let is_callback = matches!(work, Work::HostFunction(..) | Work::Callback(..));
         let proves = if is_callback { clock.clone() } else { Clock::new() };
         clock.insert(stream, self.serial);
+        let touches_memory = matches!(work, Work::Allocate(..) | Work::Free(..) | Work::Copy { .. } | Work::Kernel(_));
+        let follows = if touches_memory { clock.clone() } else { Clock::new() };
+        let position = Position { stream, serial: self.serial, after: follows, seen_at: Arc::default() };
         let queue = self.streams.entry(stream).or_insert_with(|| Queue {
             owner,
             waiting: VecDeque::new(),
@@ -124,11 +125,17 @@ impl Queues {
             clock: Clock::new(),
             finished: before,
             seen: before,
+            unseen: VecDeque::new(),
             last_access: before,
             destroyed: false,
         });
         if matches!(work, Work::Allocate(..) | Work::Copy { .. } | Work::Kernel(_)) {
             queue.last_access = self.serial;
+            if queue.unseen.len() == queue.unseen.capacity() {
+                queue.unseen.retain(|(_, seen_at)| seen_at.strong_count() > 0);
+                queue.unseen.reserve(queue.unseen.len());
+            }
+            queue.unseen.push_back((self.serial, Arc::downgrade(&position.seen_at)));
         }
         queue.clock = clock;
         let after = after.iter().map(|(&stream, &serial)| (stream, serial)).collect();

@@ -116,11 +116,10 @@ impl State {
             return;
         };
         let access = Access::new(&by.position, what, address, len, write);
-        if let Some(other) = allocation.history.add(&by.position, access.clone()) {
+        if let Some(other) = allocation.history.add(&by.position, access.clone(), || self.queues.oldest_unfinished()) {
             let (first, second, memory) = (other.describe(), access.describe(), allocation.describe());
             self.reports.add(format!("race in {}: nothing orders {first} and {second}, to {memory}", by.owner));
         }
-        allocation.history.prune(|stream, serial| self.queues.is_settled(stream, serial));
     }
 
     /// Runs work that needs no worker.
