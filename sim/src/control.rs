@@ -22,7 +22,8 @@ pub fn set_driver_version(version: i32) {
     lock().config.driver_version = version;
 }
 
-/// Sets whether devices have a stream-ordered memory pool. By default they do.
+/// Sets whether there are stream-ordered memory pools, on devices and on the host. By default there
+/// are, though on the host only from driver version 12090 on.
 pub fn set_memory_pools(present: bool) {
     lock().config.memory_pools = present;
 }

@@ -46,6 +46,13 @@ macro_rules! with_entry_points {
             cuMemAllocAsync(out: Ptr<Address>, bytes: usize, stream: StreamHandle) = alloc::pooled;
             cuMemFree_v2(address: Address) = alloc::free;
             cuMemFreeAsync(address: Address, stream: StreamHandle) = alloc::free_async;
+            cuMemPoolCreate(out: Ptr<PoolHandle>, properties: Ptr<[i32; 4]>) = pool::create;
+            cuMemPoolDestroy(pool: PoolHandle) = pool::destroy;
+            cuMemPoolSetAccess(pool: PoolHandle, grants: Ptr<[i32; 3]>, count: usize) = pool::set_access;
+            cuMemPoolSetAttribute(pool: PoolHandle, attribute: i32, value: Ptr<u64>) = pool::set_attribute;
+            cuMemPoolTrimTo(pool: PoolHandle, keep: usize) = pool::trim;
+            cuMemAllocFromPoolAsync(out: Ptr<Address>, bytes: usize, pool: PoolHandle, stream: StreamHandle) = pool::allocate;
+            cuPointerGetAttribute(out: Ptr<ContextHandle>, attribute: i32, address: Address) = alloc::pointer_attribute;
             cuMemHostAlloc(out: Ptr<usize>, bytes: usize, flags: u32) = alloc::host;
             cuMemAllocHost_v2(out: Ptr<usize>, bytes: usize) = alloc::host_without_flags;
             cuMemFreeHost(start: Ptr<u8>) = alloc::free_host;

@@ -29,6 +29,8 @@ handles! {
     FunctionHandle,
     /// `CUgraph` or `CUgraphExec`.
     GraphHandle,
+    /// `CUmemoryPool`.
+    PoolHandle,
     /// A callback's `void *`, which is never read.
     UserData,
 }

@@ -16,6 +16,8 @@ pub(crate) enum Kind {
     Pooled,
     /// From `cuMemHostAlloc`.
     Host,
+    /// From a memory pool on the host.
+    HostPool,
     /// The caller's memory, from `cuMemHostRegister`.
     Registered,
 }
@@ -36,7 +38,7 @@ pub(crate) struct Allocation {
     /// It is pool memory that outlived a reset.
     pub orphaned: bool,
     pub history: History,
-    /// For device memory, empty until first touched. For `Kind::Host`, the backing of `start`.
+    /// For device memory, empty until first touched. For host memory of ours, the backing of `start`.
     storage: Vec<u8>,
 }
 
@@ -110,12 +112,12 @@ impl Memory {
     }
 
     /// Allocates page-aligned host memory, or gives `None` if there is not enough.
-    pub fn add_host(&mut self, len: usize, made: Made) -> Option<Address> {
+    pub fn add_host(&mut self, len: usize, kind: Kind, made: Made) -> Option<Address> {
         let mut storage = Vec::new();
         storage.try_reserve_exact(len.checked_add(4096)?).ok()?;
         storage.resize(len + 4096, JUNK);
         let start = storage.as_mut_ptr().expose_provenance().next_multiple_of(4096);
-        Some(self.add(start as Address, len, Kind::Host, made, storage))
+        Some(self.add(start as Address, len, kind, made, storage))
     }
 
     pub fn add(&mut self, start: Address, len: usize, kind: Kind, made: Made, storage: Vec<u8>) -> Address {
@@ -165,9 +167,11 @@ impl Memory {
 impl crate::state::State {
     /// Lets the device count an allocation's memory as free, as the pool does once a free is queued.
     pub fn mark_freed(&mut self, start: Address) {
-        if let Some(allocation) = self.memory.starting_at(start).filter(|a| a.kind.is_on_device() && !a.freed) {
+        if let Some(allocation) = self.memory.starting_at(start).filter(|a| !a.freed) {
             allocation.freed = true;
-            self.devices[allocation.made.owner.device].used_memory -= allocation.len;
+            if allocation.kind.is_on_device() {
+                self.devices[allocation.made.owner.device].used_memory -= allocation.len;
+            }
         }
     }
 

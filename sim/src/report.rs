@@ -107,6 +107,7 @@ impl State {
             .chain(self.events.values().map(|event| event.made.describe("an event")))
             .chain(self.modules.values().map(|module| module.made.describe("a module")))
             .chain(self.graphs.values().map(|graph| graph.made.describe("a graph")))
+            .chain(self.pools.values().map(|origin| format!("a memory pool, made {origin}")))
             .chain(self.contexts.values().map(|context| format!("{}, made {}", context.life, context.made.origin)))
             .chain(
                 retains

@@ -11,7 +11,7 @@ use crate::kernel::Body;
 use crate::memory::Memory;
 use crate::process::ThreadId;
 use crate::queue::Queues;
-use crate::report::{Made, Reports};
+use crate::report::{Made, Origin, Reports};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -64,6 +64,8 @@ pub(crate) struct Context {
     pub null_stream: StreamHandle,
     pub blocking_streams: BTreeSet<StreamHandle>,
     pub peers: BTreeSet<u64>,
+    /// How many threads are in a call that holds up launches while it waits for the device.
+    pub launch_blockers: usize,
     pub made: Made,
 }
 
@@ -94,6 +96,7 @@ pub(crate) struct State {
     pub functions: BTreeMap<FunctionHandle, Function>,
     pub captures: BTreeMap<StreamHandle, Capture>,
     pub graphs: BTreeMap<GraphHandle, Graph>,
+    pub pools: BTreeMap<PoolHandle, Origin>,
     pub memory: Memory,
     pub queues: Queues,
     pub kernels: HashMap<String, Body>,

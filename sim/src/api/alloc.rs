@@ -8,9 +8,11 @@ use crate::memory::Kind;
 use crate::report::Made;
 use crate::state::Life;
 
+const FREEABLE: [Kind; 3] = [Kind::Plain, Kind::Pooled, Kind::HostPool];
+
 impl Call {
-    fn allocate(&mut self, owner: Life, bytes: usize, kind: Kind) -> Answer<Address> {
-        let made = Made::here(owner);
+    fn allocate(&mut self, made: Made, bytes: usize, kind: Kind) -> Answer<Address> {
+        let owner = made.owner;
         let free = self.config.device_memory.saturating_sub(self.devices[owner.device].used_memory);
         require(bytes <= free, Code::OUT_OF_MEMORY)?;
         self.devices[owner.device].used_memory += bytes;
@@ -28,7 +30,8 @@ impl Call {
         };
         let (kind, len, made, name, orphaned) =
             (found.kind, found.len, found.made.clone(), found.name(), found.orphaned);
-        if orphaned {
+        // The promise that pool memory outlives a reset came with CUDA 12.8.
+        if orphaned && self.config.driver_version < 12080 {
             self.violation(format_args!("a reset may have freed {}", made.describe(&name)));
         }
         self.expect_owner(name, &made)?;
@@ -41,7 +44,7 @@ impl Call {
         if kind == Kind::Registered && self.queues.unfinished().any(|(_, work)| work.copies_within(start, len)) {
             self.violation(format_args!("a copy of the pinned memory at {start:#x} is still queued"));
         }
-        self.stall(owner);
+        self.stall_with_launches(owner);
         self.deallocate(start);
         Ok(())
     }
@@ -50,6 +53,29 @@ impl Call {
     fn pool_stream(&mut self, stream: StreamHandle) -> Answer<(StreamHandle, Life)> {
         let found = self.stream(stream)?;
         require(self.config.memory_pools, Code::NOT_SUPPORTED).map(|()| found)
+    }
+
+    /// Makes a stream-ordered allocation. `take` gets the memory from its pool.
+    pub fn allocate_on_stream(
+        &mut self,
+        out: Ptr<Address>,
+        bytes: usize,
+        stream: StreamHandle,
+        take: impl FnOnce(&mut Self, Made) -> Answer<Address>,
+    ) -> Answer {
+        let (stream, owner) = self.pool_stream(stream)?;
+        out.put(0)?;
+        if bytes == 0 {
+            return Ok(());
+        }
+        if self.capture_of(stream)?.is_some() {
+            return Err(self.unsupported("allocation in a graph"));
+        }
+        self.potentially_unsafe()?;
+        self.refuse_null_stream_in_capture(stream, owner)?;
+        let address = take(self, Made::here(owner))?;
+        self.submit(stream, owner, Work::Allocate(address, bytes))?;
+        out.put(address)
     }
 }
 
@@ -63,32 +89,38 @@ pub fn plain(call: &mut Call, out: Ptr<Address>, bytes: usize) -> Answer {
     let owner = call.working()?;
     require(bytes > 0 && !out.is_null(), Code::INVALID_VALUE)?;
     call.potentially_unsafe()?;
-    out.put(call.allocate(owner, bytes, Kind::Plain)?)
+    out.put(call.allocate(Made::here(owner), bytes, Kind::Plain)?)
 }
 
 pub fn pooled(call: &mut Call, out: Ptr<Address>, bytes: usize, stream: StreamHandle) -> Answer {
-    let (stream, owner) = call.pool_stream(stream)?;
-    out.put(0)?;
-    if bytes == 0 {
-        return Ok(());
+    call.allocate_on_stream(out, bytes, stream, |call, made| {
+        super::pool::reserve_addresses()?;
+        call.allocate(made, bytes, Kind::Pooled)
+    })
+}
+
+/// Answers which context an address belongs to. Pool memory belongs to none.
+pub fn pointer_attribute(call: &mut Call, out: Ptr<ContextHandle>, attribute: i32, address: Address) -> Answer {
+    const CONTEXT: i32 = 1;
+    if attribute != CONTEXT {
+        return Err(call.unsupported(format_args!("pointer attribute {attribute}")));
     }
-    if call.capture_of(stream)?.is_some() {
-        return Err(call.unsupported("allocation in a graph"));
-    }
-    call.potentially_unsafe()?;
-    call.refuse_null_stream_in_capture(stream, owner)?;
-    let address = call.allocate(owner, bytes, Kind::Pooled)?;
-    call.submit(stream, owner, Work::Allocate(address, bytes))?;
-    out.put(address)
+    let found = call.memory.holding(address, 1).ok_or(Code::INVALID_VALUE)?;
+    out.put(if matches!(found.kind, Kind::Pooled | Kind::HostPool) {
+        ContextHandle(0)
+    } else {
+        found.made.owner.handle
+    })
 }
 
 pub fn free(call: &mut Call, address: Address) -> Answer {
     if address == 0 {
         return Ok(());
     }
-    let (kind, len, owner) = call.check_free(address, &[Kind::Plain, Kind::Pooled], Code::INVALID_VALUE)?;
+    require(call.current() != Err(Code::CONTEXT_IS_DESTROYED), Code::CONTEXT_IS_DESTROYED)?;
+    let (kind, len, owner) = call.check_free(address, &FREEABLE, Code::INVALID_VALUE)?;
     if kind == Kind::Plain {
-        call.stall(owner);
+        call.stall_with_launches(owner);
     } else if call.queues.unfinished().any(|(_, work)| work.copies_within(address, len)) {
         call.violation(format_args!("a copy of the pool memory at {address:#x} is still queued"));
     }
@@ -105,7 +137,7 @@ pub fn free_async(call: &mut Call, address: Address, stream: StreamHandle) -> An
         call.violation("only a graph's own memory can be freed on a capturing stream");
         return Err(Code::INVALID_VALUE);
     }
-    let (_, len, _) = call.check_free(address, &[Kind::Plain, Kind::Pooled], Code::INVALID_VALUE)?;
+    let (_, len, _) = call.check_free(address, &FREEABLE, Code::INVALID_VALUE)?;
     call.refuse_null_stream_in_capture(stream, owner)?;
     call.mark_freed(address);
     call.submit(stream, owner, Work::Free(address, len))
@@ -119,7 +151,7 @@ pub fn host(call: &mut Call, out: Ptr<usize>, bytes: usize, flags: u32) -> Answe
         return Ok(());
     }
     call.potentially_unsafe()?;
-    out.put(call.memory.add_host(bytes, made).ok_or(Code::OUT_OF_MEMORY)? as usize)
+    out.put(call.memory.add_host(bytes, Kind::Host, made).ok_or(Code::OUT_OF_MEMORY)? as usize)
 }
 
 pub fn host_without_flags(call: &mut Call, out: Ptr<usize>, bytes: usize) -> Answer {

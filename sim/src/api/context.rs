@@ -19,7 +19,7 @@ impl Call {
         let null_stream = StreamHandle(self.new_handle());
         self.streams.insert(null_stream, Stream { made: made.clone(), flags: 0, priority: 0, capture: None });
         let (blocking_streams, peers) = Default::default();
-        self.contexts.insert(handle, Context { life, null_stream, blocking_streams, peers, made });
+        self.contexts.insert(handle, Context { life, null_stream, blocking_streams, peers, launch_blockers: 0, made });
         Ok(())
     }
 
@@ -43,7 +43,7 @@ impl Call {
         let mut gone = Vec::new();
         for allocation in state.memory.all().filter(|allocation| allocation.made.owner == life) {
             match allocation.kind {
-                Kind::Pooled => allocation.orphaned = is_reset,
+                Kind::Pooled | Kind::HostPool => allocation.orphaned = is_reset,
                 _ => gone.push(allocation.start),
             }
         }

@@ -81,6 +81,8 @@ pub fn attribute(call: &mut Call, out: Ptr<i32>, attribute: i32, device: i32) ->
         75 => 9,                // compute capability, major
         76 => 0,                // and minor
         115 => call.config.memory_pools.into(),
+        134 => 0, // the host's nearest NUMA node
+        142 => call.has_host_pools().into(),
         9..=147 => return Err(call.unsupported(format_args!("attribute {attribute}"))),
         _ => return Err(Code::INVALID_VALUE),
     })

@@ -8,5 +8,6 @@ pub(crate) mod device;
 pub(crate) mod event;
 pub(crate) mod lookup;
 pub(crate) mod module;
+pub(crate) mod pool;
 pub(crate) mod stream;
 pub(crate) mod work;

@@ -157,6 +157,8 @@ pub fn launch(
     args: Ptr<Ptr<u8>>,
     extra: Ptr<usize>,
 ) -> Answer {
+    let context = call.find_stream(stream)?.1.owner.handle;
+    call.wait_until(|state| state.contexts.get(&context).is_none_or(|context| context.launch_blockers == 0));
     let (stream, owner) = call.stream(stream)?;
     let (Function { module, entry }, made) = call.function(function)?;
     require(made.owner == owner, Code::INVALID_HANDLE)?;

@@ -7,7 +7,7 @@ use crate::kernel::Launch;
 use crate::memory::host_bytes;
 use crate::order::{Access, Clock};
 use crate::queue::{Operation, join};
-use crate::state::{Life, State};
+use crate::state::{Life, PROGRESS, State};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Instant;
 
@@ -92,6 +92,16 @@ impl Call {
     pub fn stall(&mut self, context: Life) {
         let moment = self.queues.end_of_all(|owner| owner == context);
         self.wait_until(|state| state.queues.has_reached(&moment));
+    }
+
+    /// Like [`Self::stall`], and other threads' launches in the context wait meanwhile.
+    pub fn stall_with_launches(&mut self, context: Life) {
+        self.contexts.entry(context.handle).and_modify(|context| context.launch_blockers += 1);
+        self.stall(context);
+        if let Some(context) = self.contexts.get_mut(&context.handle).filter(|found| found.life == context) {
+            context.launch_blockers -= 1;
+        }
+        PROGRESS.notify_all();
     }
 }
 

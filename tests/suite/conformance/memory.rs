@@ -2,6 +2,44 @@
 
 use super::*;
 use crate::support::foreign::{allocate, read};
+use std::time::{Duration, Instant};
+
+const ATTRIBUTE_CONTEXT: i32 = 1;
+const RELEASE_THRESHOLD: i32 = 4;
+
+/// `CUmemPoolProps` for pinned memory on the host's first NUMA node.
+fn host_pool_properties() -> [i32; 22] {
+    let mut properties = [0; 22];
+    properties[..4].copy_from_slice(&[1, 0, 3, 0]);
+    properties
+}
+
+/// A pool on the host that device 0 can read and write.
+fn host_pool() -> Handle {
+    let pool = get!(|out| cuMemPoolCreate(out, &host_pool_properties()));
+    must!(cuMemPoolSetAccess(pool, &[1, 0, 3], 1));
+    pool
+}
+
+/// Says whether a launch was held up while another thread was in `release` beside a running kernel.
+fn holds_up_launches(context: Handle, release: impl FnOnce() + Send) -> bool {
+    let (busy, other, kernel) = (foreign::stream(), foreign::stream(), function(c"hold"));
+    let (gate, passed) = (hold(kernel, busy), Gate::new());
+    let open_flag = passed.address();
+    passed.open();
+    std::thread::scope(|scope| {
+        scope.spawn(|| (foreign::push(context), release()));
+        std::thread::sleep(Duration::from_millis(200));
+        let launcher = scope.spawn(|| (foreign::push(context), assert_eq!(launch(kernel, other, &[open_flag]), 0)));
+        let start = Instant::now();
+        while !launcher.is_finished() && start.elapsed() < Duration::from_secs(1) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let was_held_up = !launcher.is_finished();
+        gate.open();
+        was_held_up
+    })
+}
 
 conformance! {
     fn device_allocations() {
@@ -39,6 +77,71 @@ conformance! {
         }
         assert_eq!(read(pooled, 8), [5; 8]);
         answers!(cuMemFree_v2(pooled) => 0;);
+    }
+
+    fn pool_memory_outlives_a_reset() {
+        foreign::push(foreign::retain_primary());
+        let pool = host_pool();
+        let (on_device, on_host) = (get!(|out| cuMemAllocAsync(out, 8, 0)), get!(|out| cuMemAllocFromPoolAsync(out, 8, pool, 0)));
+        foreign::reset_primary();
+        answers!(cuMemFree_v2(on_device) => 709;);
+        foreign::pop();
+        answers! {
+            cuMemFree_v2(on_device) => 0;
+            cuMemPoolDestroy(pool) => 0;
+            cuMemFree_v2(on_host) => 0;
+        }
+        assert!(!foreign::is_primary_active(0));
+    }
+
+    fn a_pool_on_the_host() {
+        let context = create();
+        let (pool, stream, memory, mut empty) = (host_pool(), foreign::stream(), allocate(8), 1);
+        let pinned = get!(|out| cuMemAllocFromPoolAsync(out, 4096, pool, stream));
+        answers! {
+            cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, &u64::MAX) => 0;
+            cuMemAllocFromPoolAsync(&mut empty, 0, pool, stream) => 0;
+            cuMemAllocFromPoolAsync(&mut 0, 1 << 60, pool, stream) => 2;
+            cuMemAllocFromPoolAsync(&mut 0, 8, 0, stream) => 1;
+            cuMemsetD8Async(memory, 6, 8, stream) => 0;
+            cuMemcpyDtoHAsync_v2(pinned as *mut u8, memory, 8, stream) => 0;
+            cuStreamSynchronize(stream) => 0;
+            cuPointerGetAttribute(&mut 0, ATTRIBUTE_CONTEXT, 4096) => 1;
+        }
+        // SAFETY: it is host memory of that size, and the copy has ended.
+        assert_eq!(unsafe { *(pinned as *const [u8; 8]) }, [6; 8]);
+        let owners: [Handle; 3] = [memory + 1, pinned, get!(|out| cuMemAllocAsync(out, 8, stream))]
+            .map(|address| get!(|out| cuPointerGetAttribute(out, ATTRIBUTE_CONTEXT, address)));
+        assert_eq!(owners, [context, 0, 0]);
+        answers! {
+            cuMemFree_v2(pinned) => 0;
+            cuMemPoolTrimTo(pool, 0) => 0;
+            cuMemPoolTrimTo(0, 0) => 1;
+            cuMemPoolDestroy(pool) => 0;
+            cuMemPoolDestroy(0) => 1;
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn pools_need_address_space() {
+        create();
+        let _limit = crate::support::limit_address_space(16 << 30);
+        answers! {
+            cuMemAllocAsync(&mut 0, 1, 0) => 2;
+            cuMemPoolCreate(&mut 0, &host_pool_properties()) => 2;
+            cuMemAlloc_v2(&mut 0, 1 << 20) => 0;
+        }
+    }
+
+    fn plain_frees_and_unpinning_hold_up_launches_and_pool_frees_do_not() {
+        let context = create();
+        let (plain, pages) = (allocate(64 << 20), vec![0u8; 1 << 20].leak().as_mut_ptr() as usize);
+        must!(cuMemHostRegister_v2(pages as *mut u8, 1 << 20, 0));
+        let pooled = get!(|out| cuMemAllocFromPoolAsync(out, 4096, host_pool(), 0));
+        must!(cuCtxSynchronize());
+        assert!(holds_up_launches(context, || must!(cuMemFree_v2(plain))));
+        assert!(holds_up_launches(context, || must!(cuMemHostUnregister(pages as *mut u8))));
+        assert!(!holds_up_launches(context, || must!(cuMemFree_v2(pooled))));
     }
 
     fn host_allocations() {

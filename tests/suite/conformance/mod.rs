@@ -11,7 +11,8 @@ macro_rules! answers {
 
 /// Defines tests whose body gets a driver that is started.
 macro_rules! conformance {
-    ($(fn $name:ident() $body:block)*) => {$(
+    ($($(#[$attribute:meta])* fn $name:ident() $body:block)*) => {$(
+        $(#[$attribute])*
         #[cuscope::test(allow_leaks)]
         fn $name() {
             must!(cuInit(0));

@@ -88,6 +88,13 @@ functions! {
     cuMemAllocAsync(out: *mut Address, bytes: usize, stream: Handle);
     cuMemFree_v2(address: Address);
     cuMemFreeAsync(address: Address, stream: Handle);
+    cuMemPoolCreate(out: *mut Handle, properties: *const [i32; 22]);
+    cuMemPoolDestroy(pool: Handle);
+    cuMemPoolSetAccess(pool: Handle, grants: *const [i32; 3], count: usize);
+    cuMemPoolSetAttribute(pool: Handle, attribute: i32, value: *const u64);
+    cuMemPoolTrimTo(pool: Handle, keep: usize);
+    cuMemAllocFromPoolAsync(out: *mut Address, bytes: usize, pool: Handle, stream: Handle);
+    cuPointerGetAttribute(out: *mut Handle, attribute: i32, address: Address);
     cuMemHostAlloc(out: *mut *mut u8, bytes: usize, flags: u32);
     cuMemAllocHost_v2(out: *mut *mut u8, bytes: usize);
     cuMemFreeHost(start: *mut u8);

@@ -91,3 +91,18 @@ pub fn assert_pattern(values: &[u32], seed: u32) {
         values[0]
     );
 }
+
+/// Limits the process to the addresses that it has now and `spare` bytes more, as `ulimit -v` does,
+/// until the result is dropped.
+#[cfg(target_os = "linux")]
+pub fn limit_address_space(spare: u64) -> impl Sized {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let used_kib: u64 = status.split_once("VmSize:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
+    let mut before = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `before` is writable.
+    assert_eq!(unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut before) }, 0);
+    // SAFETY: the limit is readable.
+    let set = |limit| assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+    set(libc::rlimit { rlim_cur: before.rlim_cur.min(used_kib * 1024 + spare), ..before });
+    scopeguard::guard(before, set)
+}
