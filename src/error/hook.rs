@@ -2,9 +2,11 @@
 
 use super::{ContextId, Error};
 use crate::util::{contain_panic, lock};
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 
 /// A resource that a drop could not release.
@@ -34,12 +36,20 @@ static HOOK: Mutex<Option<Hook>> = Mutex::new(None);
 /// The default writes a line to stderr, once for each context and cause. Yours is called for every
 /// failure, on any thread, a stream's host callback included. If it panics, the panic is caught.
 ///
+/// A hook may use cuscope and drop resources. It hears of those drops' failures after it has returned.
+///
 /// ```
 /// cuscope::set_drop_hook(|failure| eprintln!("GPU resource lost: {failure}"));
 /// ```
 pub fn set_drop_hook(hook: impl Fn(&DropFailure) + Send + Sync + 'static) {
     let replaced = lock(&HOOK).replace(Arc::new(hook));
     drop(replaced); // after the lock: it may own resources
+}
+
+thread_local! {
+    /// The failures that are held back from the hook, while `hold_back` is running on this thread.
+    // It has no destructor, so drops work in other thread-locals' destructors.
+    static HELD_BACK: ManuallyDrop<RefCell<Option<Vec<DropFailure>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// Tells the hook, unless the driver is gone. The caller holds none of our locks.
@@ -49,11 +59,35 @@ pub(crate) fn report(resource: &'static str, context: ContextId, error: Error) {
         return;
     }
     let failure = DropFailure { resource, context, error };
-    let hook = lock(&HOOK).clone();
-    contain_panic(move || match hook {
-        Some(hook) => hook(&failure),
-        None => print_once(&failure),
-    });
+    if is_holding_back() {
+        HELD_BACK.with(|held| held.borrow_mut().get_or_insert_default().push(failure));
+    } else {
+        deliver(vec![failure]);
+    }
+}
+
+/// Runs `work`, and returns the failures that it would have given to the hook.
+pub(crate) fn hold_back(work: impl FnOnce()) -> Vec<DropFailure> {
+    let outer = HELD_BACK.with(|held| held.replace(Some(Vec::new())));
+    contain_panic(work);
+    HELD_BACK.with(|held| held.replace(outer)).unwrap_or_default()
+}
+
+/// Whether this thread is inside `hold_back`. User code is there only when it is the hook.
+pub(crate) fn is_holding_back() -> bool {
+    HELD_BACK.with(|held| held.borrow().is_some())
+}
+
+/// Calls the hook for each failure, and then for those of the drops that the hook itself made.
+pub(crate) fn deliver(failures: Vec<DropFailure>) {
+    let mut failures = VecDeque::from(failures);
+    while let Some(failure) = failures.pop_front() {
+        let hook = lock(&HOOK).clone();
+        failures.extend(hold_back(move || match hook {
+            Some(hook) => hook(&failure),
+            None => print_once(&failure),
+        }));
+    }
 }
 
 fn print_once(failure: &DropFailure) {

@@ -3,6 +3,7 @@
 use crate::support::kernels::{Kernels, PTX};
 use crate::support::*;
 use cuscope::{BufferPool, Context, DeviceBuffer, Error, Event, Module, PinnedBuffer, Result, Stream, sim};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 #[cuscope::test(simulator, allow_leaks, stderr = silent)]
@@ -97,5 +98,23 @@ fn the_default_hook_ignores_a_stderr_that_fails() -> Result<()> {
     sim::fail_next("cuEventDestroy", 999);
     drop(Event::new_in(&Context::primary(0)?)?);
     assert_eq!((sim::cancel_failures(), PANICS.load(SeqCst)), (0, 0));
+    Ok(())
+}
+
+#[cuscope::test(allow_leaks)]
+fn a_hook_that_clears_a_cache_is_not_entered_again_until_it_returns() -> Result<()> {
+    static CACHE: Mutex<Vec<Event>> = Mutex::new(Vec::new());
+    static HEARD: AtomicUsize = AtomicUsize::new(0);
+    let gpu = Context::primary(0)?;
+    let trigger = Event::new_in(&gpu)?;
+    *CACHE.lock().unwrap() = (0..3).map(|_| Event::new_in(&gpu)).collect::<Result<_>>()?;
+    cuscope::set_drop_hook(|_| {
+        // `lock` would hang the test where this fails it.
+        CACHE.try_lock().unwrap().clear();
+        HEARD.fetch_add(1, SeqCst);
+    });
+    foreign::reset_primary();
+    drop(trigger);
+    assert_eq!(HEARD.load(SeqCst), 4);
     Ok(())
 }
