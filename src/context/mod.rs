@@ -1,5 +1,6 @@
 //! Devices, contexts and scopes, and the one path by which every resource is released.
 
+mod background;
 mod bound;
 mod clock;
 mod device;
@@ -9,10 +10,10 @@ mod handle;
 pub(crate) mod ledger;
 mod lifetime;
 mod owner;
-mod reaper;
 pub(crate) mod release;
 pub(crate) mod stack;
 
+pub use background::finish_releases;
 pub use bound::ContextBound;
 pub(crate) use clock::{Clock, Stamp, Watermark};
 pub use device::Device;
@@ -21,4 +22,3 @@ pub use guard::ContextGuard;
 pub use handle::Context;
 pub(crate) use lifetime::Attachment;
 pub(crate) use owner::Owner;
-pub use reaper::finish_releases;

@@ -1,7 +1,8 @@
 //! The one path by which every resource is released.
 
+use super::background::{self, Lane};
 use super::ledger::Tag;
-use super::{Context, Owner, reaper};
+use super::{Context, Owner};
 use crate::driver::{Driver, held_driver, process};
 use crate::error::{ContextId, Error, Result, hook};
 use std::mem::ManuallyDrop;
@@ -20,6 +21,8 @@ pub(crate) enum Progress {
     Done,
     /// Queued work stands in the way. Try again later.
     Busy,
+    /// The call that is left waits for the device. Try again with `Patience::MayBlock`.
+    MustBlock,
 }
 
 /// A kind of resource. Dropping one plainly gives nothing back to the driver.
@@ -35,7 +38,7 @@ pub(crate) trait Release: Send + Sized + 'static {
     }
 
     /// Runs with the owner alive and current, in relaxed capture mode. It is run again only after
-    /// `Busy` or `Error::Capturing`.
+    /// `Busy`, `MustBlock` or `Error::Capturing`.
     fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress>;
 
     /// Runs once at the end, outside the owner, unless the driver is gone.
@@ -48,6 +51,7 @@ pub(crate) trait Release: Send + Sized + 'static {
 pub(super) enum Outcome {
     Ended(Result<()>),
     Busy,
+    MustBlock,
     /// Not possible on this thread or at this time, however long we wait here.
     Refused,
 }
@@ -62,6 +66,7 @@ pub(super) fn attempt<R: Release>(resource: &mut R, patience: Patience) -> Outco
     let released = match owner.run(|driver| resource.release(driver, patience)) {
         Ok(Progress::Done) => Ok(()),
         Ok(Progress::Busy) => return Outcome::Busy,
+        Ok(Progress::MustBlock) => return Outcome::MustBlock,
         Err(Error::InHostCallback | Error::Capturing) => return Outcome::Refused,
         Err(error) if error.is_driver_gone() => return Outcome::Ended(Ok(())),
         Err(error) => Err(error),
@@ -76,6 +81,27 @@ pub(super) fn report<R: Release>(context: ContextId, released: Result<()>) {
     }
 }
 
+/// Hands a release to a background thread.
+#[cold]
+fn defer<R: Release>(resource: R, patience: Patience) {
+    let context = resource.owner().id;
+    let lane = match patience {
+        Patience::MustNotBlock => Lane::Polling(context),
+        Patience::MayBlock => Lane::Blocking(context),
+    };
+    let mut waiting = Some(resource);
+    let queued = background::add(lane, move || {
+        let Some(mut resource) = waiting.take() else { return true };
+        match attempt(&mut resource, patience) {
+            Outcome::Ended(released) => report::<R>(context, released),
+            Outcome::MustBlock => defer(resource, Patience::MayBlock),
+            Outcome::Busy | Outcome::Refused => waiting = Some(resource),
+        }
+        waiting.is_none()
+    });
+    report::<R>(context, queued);
+}
+
 /// Releases a resource as a drop does.
 pub(crate) fn dispose<R: Release>(resource: R) {
     drop(Owned::new(resource, Tag::NONE));
@@ -87,9 +113,9 @@ pub(crate) fn close<R: Release>(mut resource: R) -> Result<()> {
         match attempt(&mut resource, Patience::MayBlock) {
             Outcome::Ended(Err(error)) if !error.is_driver_gone() => return Err(error),
             Outcome::Ended(_) => return Ok(()),
-            Outcome::Busy => std::thread::sleep(Duration::from_micros(50)),
+            Outcome::Busy | Outcome::MustBlock => std::thread::sleep(Duration::from_micros(50)),
             Outcome::Refused => {
-                reaper::defer(resource);
+                defer(resource, Patience::MustNotBlock);
                 return Ok(());
             }
         }
@@ -133,8 +159,12 @@ impl<R: Release> Drop for Owned<R> {
                 // SAFETY: the field is not used after this.
                 unsafe { ManuallyDrop::drop(&mut self.resource) };
             }
-            // SAFETY: the field is not used after this.
-            Outcome::Busy | Outcome::Refused => reaper::defer(unsafe { ManuallyDrop::take(&mut self.resource) }),
+            outcome => {
+                let patience =
+                    if matches!(outcome, Outcome::MustBlock) { Patience::MayBlock } else { Patience::MustNotBlock };
+                // SAFETY: the field is not used after this.
+                defer(unsafe { ManuallyDrop::take(&mut self.resource) }, patience);
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::context::release::{Owned, Patience, Progress, Release};
 use crate::context::{Context, Owner};
 use crate::driver::{Driver, RawModule};
 use crate::error::{Code, Error, Result};
-use crate::stream::Lull;
+use crate::stream::IdleWait;
 use std::ffi::{CString, c_void};
 use std::fmt;
 use std::path::Path;
@@ -22,7 +22,7 @@ pub struct Module(Arc<Owned<Loaded>>);
 
 struct Loaded {
     raw: RawModule,
-    lull: Lull,
+    idle_wait: IdleWait,
     context: Context,
 }
 
@@ -34,7 +34,10 @@ impl Release for Loaded {
     }
 
     fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
-        if patience == Patience::MustNotBlock || !self.lull.has_come(driver, &self.context)? {
+        if patience == Patience::MustNotBlock {
+            return Ok(Progress::MustBlock);
+        }
+        if !self.idle_wait.is_over(driver, &self.context)? {
             return Ok(Progress::Busy);
         }
         // SAFETY: the module is ours, no `Function` is left, and every launch has ended.
@@ -63,7 +66,7 @@ impl Module {
         let tag = Tag::before::<Loaded>(context.id());
         // SAFETY: an `Image` is whole and ends in a NUL.
         let raw = context.run(|driver| unsafe { driver.load_module(image.bytes()) })?;
-        Ok(Self(Arc::new(Owned::new(Loaded { raw, lull: Lull::default(), context: context.clone() }, tag))))
+        Ok(Self(Arc::new(Owned::new(Loaded { raw, idle_wait: IdleWait::default(), context: context.clone() }, tag))))
     }
 
     /// Like [`load`](Self::load), from a file.

@@ -6,7 +6,7 @@ use crate::context::release::{Patience, Progress, Release};
 use crate::context::{Context, Owner};
 use crate::driver::{DevicePtr, Driver};
 use crate::error::{Error, Result};
-use crate::stream::{Lull, Stream, Usage};
+use crate::stream::{IdleWait, Stream, Usage};
 use std::sync::Arc;
 
 /// Where the memory goes when it is released, with the stream that it was allocated on.
@@ -22,7 +22,7 @@ pub(crate) struct Allocation {
     pub address: DevicePtr,
     pub usage: Usage,
     home: Home,
-    lull: Lull,
+    idle_wait: IdleWait,
 }
 
 impl Home {
@@ -61,7 +61,7 @@ impl Allocation {
     /// Takes memory that the work queued on the home's stream so far may still write.
     #[inline(always)]
     pub(super) fn new(address: DevicePtr, home: Home) -> Self {
-        let mut this = Self { address, usage: Usage::default(), home, lull: Lull::default() };
+        let mut this = Self { address, usage: Usage::default(), home, idle_wait: IdleWait::default() };
         // SAFETY: `home` holds the stream, is never replaced, and is dropped after `usage`.
         unsafe { this.usage.begin_on(this.home.stream()) };
         this
@@ -109,7 +109,8 @@ impl Release for Allocation {
                 unsafe { driver.free_async(self.address, stream.raw()) }
                     .or_else(|error| stream.refuse_capture(driver).and(Err(error)))?;
             }
-            _ if patience == Patience::MayBlock && self.lull.has_come(driver, stream.context())? => {
+            _ if patience == Patience::MustNotBlock => return Ok(Progress::MustBlock),
+            _ if self.idle_wait.is_over(driver, stream.context())? => {
                 // SAFETY: the memory is ours, its context is alive, and every use of it has ended.
                 unsafe { driver.free(self.address) }?;
             }

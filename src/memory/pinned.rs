@@ -8,7 +8,7 @@ use crate::context::release::{Owned, Patience, Progress, Release};
 use crate::context::{Context, Owner};
 use crate::driver::{Driver, process};
 use crate::error::{Error, Result};
-use crate::stream::{Access, Lull, Usage};
+use crate::stream::{Access, IdleWait, Usage};
 use bytemuck::Pod;
 use std::alloc::{self, Layout};
 use std::fmt;
@@ -44,7 +44,7 @@ struct Pages {
     start: NonNull<u8>,
     layout: Layout,
     usage: Usage,
-    lull: Lull,
+    idle_wait: IdleWait,
     context: Context,
 }
 
@@ -65,7 +65,10 @@ impl Release for Pages {
     }
 
     fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
-        if patience == Patience::MustNotBlock || !self.lull.has_come(driver, &self.context)? {
+        if patience == Patience::MustNotBlock {
+            return Ok(Progress::MustBlock);
+        }
+        if !self.idle_wait.is_over(driver, &self.context)? {
             return Ok(Progress::Busy);
         }
         // SAFETY: we registered it in this context, and every copy has ended.
@@ -125,7 +128,8 @@ impl<T: Pod> PinnedBuffer<T> {
             || context.run(|driver| pin(driver, layout)),
             || Error::OutOfHostMemory { bytes: layout.size() },
         )?;
-        let pages = Pages { start, layout, usage: Usage::default(), lull: Lull::default(), context: context.clone() };
+        let pages =
+            Pages { start, layout, usage: Usage::default(), idle_wait: IdleWait::default(), context: context.clone() };
         Ok(Self { pages: Owned::new(pages, tag), len, elements: PhantomData })
     }
 

@@ -11,5 +11,5 @@ mod usage;
 pub use done::Done;
 pub use event::Event;
 pub use handle::Stream;
-pub(crate) use registry::Lull;
+pub(crate) use registry::IdleWait;
 pub(crate) use usage::{Access, Usage};

@@ -6,12 +6,36 @@ use crate::context::{Attachment, Context, Stamp};
 use crate::driver::Driver;
 use crate::error::Result;
 use crate::util::lock;
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 #[derive(Default)]
 pub(super) struct Registry {
     default: OnceLock<Arc<Timeline>>,
-    all: Mutex<Vec<Weak<Timeline>>>,
+    all: Mutex<Timelines>,
+}
+
+/// The context's timelines, numbered in the order of their making.
+#[derive(Default)]
+struct Timelines {
+    by_number: BTreeMap<u64, Weak<Timeline>>,
+    next_number: u64,
+    sweep_at: usize,
+}
+
+impl Timelines {
+    fn add(&mut self, timeline: Timeline) -> Arc<Timeline> {
+        if self.by_number.len() >= self.sweep_at {
+            self.by_number.retain(|_, timeline| timeline.strong_count() > 0);
+            // Waiting for as many again keeps the cost of these sweeps linear.
+            self.sweep_at = 2 * self.by_number.len();
+        }
+        let timeline = Arc::new(timeline);
+        self.by_number.insert(self.next_number, Arc::downgrade(&timeline));
+        self.next_number += 1;
+        timeline
+    }
 }
 
 impl Registry {
@@ -21,16 +45,7 @@ impl Registry {
     }
 
     pub fn add(&self, timeline: Timeline) -> Arc<Timeline> {
-        let timeline = Arc::new(timeline);
-        let mut all = lock(&self.all);
-        if all.len() == all.capacity() {
-            all.retain(|timeline| timeline.strong_count() > 0);
-            // Room for as many again keeps the cost of these sweeps linear.
-            let live = all.len();
-            all.reserve(live);
-        }
-        all.push(Arc::downgrade(&timeline));
-        timeline
+        lock(&self.all).add(timeline)
     }
 
     #[inline]
@@ -43,9 +58,7 @@ impl Registry {
         let mut all = lock(&self.all);
         if self.default.get().is_none() {
             let raw = driver.create_non_blocking_stream(0)?;
-            all.push(Arc::downgrade(
-                self.default.get_or_init(|| Arc::new(Timeline::new(raw, context.clock().clone(), None))),
-            ));
+            self.default.get_or_init(|| all.add(Timeline::new(raw, context.clock().clone(), None)));
         }
         Ok(())
     }
@@ -69,40 +82,31 @@ impl Attachment for Registry {
     }
 }
 
-/// Waits, without blocking, for a moment at which a context has none of our work left.
+/// Waits, without blocking, for the work that we had queued in a context when it was first asked.
 ///
-/// Unloading a module, unpinning memory and a plain free each wait for every kernel of the context,
-/// and can stall other threads' launches meanwhile. The first round is what makes them safe: it
-/// outlasts all work that was queued before the drop. Two more look for a gap in the later work.
+/// It goes through the streams one by one, so it takes the same memory however many there are.
 #[derive(Default)]
-pub(crate) struct Lull(Option<Box<Rounds>>);
-
-#[derive(Default)]
-struct Rounds {
-    begun: u8,
-    waiting_for: Vec<(Arc<Timeline>, Stamp)>,
+pub(crate) struct IdleWait {
+    /// The stamp to wait for, and the numbers of the timelines that may not have reached it.
+    remaining: Option<(Stamp, Range<u64>)>,
 }
 
-impl Lull {
+impl IdleWait {
     /// The context must be current.
-    pub fn has_come(&mut self, driver: &Driver, context: &Context) -> Result<bool> {
-        let rounds = self.0.get_or_insert_default();
+    pub fn is_over(&mut self, driver: &Driver, context: &Context) -> Result<bool> {
+        let all = &Registry::of(context).all;
+        let (stamp, numbers) = self.remaining.get_or_insert_with(|| (context.clock().now(), 0..lock(all).next_number));
         loop {
-            while let Some((timeline, stamp)) = rounds.waiting_for.last() {
-                if !timeline.poll(driver, *stamp)? {
-                    return Ok(false);
-                }
-                rounds.waiting_for.pop();
+            // The lock ends here, since dropping a timeline under it could reach the drop hook.
+            let next = lock(all).by_number.range(numbers.clone()).find_map(|(&at, weak)| Some((at, weak.upgrade()?)));
+            let Some((number, timeline)) = next else { return Ok(true) };
+            numbers.start = number;
+            if let Some(outstanding) = timeline.outstanding()
+                && !timeline.poll(driver, outstanding.min(*stamp))?
+            {
+                return Ok(false);
             }
-            if rounds.begun == 3 {
-                return Ok(true);
-            }
-            rounds.begun += 1;
-            // Collected first, since dropping a timeline under the lock could reach the drop hook.
-            let all: Vec<_> = lock(&Registry::of(context).all).iter().filter_map(Weak::upgrade).collect();
-            rounds
-                .waiting_for
-                .extend(all.into_iter().filter_map(|timeline| timeline.outstanding().map(|stamp| (timeline, stamp))));
+            numbers.start += 1;
         }
     }
 }

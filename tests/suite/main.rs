@@ -1,6 +1,7 @@
 //! The tests that run on the simulator and on a real GPU. It is one program, so that it is small to
 //! carry to a machine that has a GPU and no Rust.
 
+mod background;
 mod bad_input;
 mod bound;
 mod buffers;

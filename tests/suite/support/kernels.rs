@@ -1,6 +1,6 @@
 //! The kernels of `fixtures/kernels.ptx`, with their twins for the simulator.
 
-use super::cu::get;
+use super::cu::{get, must};
 use cuscope::{Context, DeviceBuffer, Function, LaunchConfig, Module, Result, Stream, args, sim};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -97,6 +97,29 @@ impl Kernels {
         let gate = stream.context().scope(|| Result::Ok(Gate::new()))?;
         // SAFETY: the kernel only reads the flag.
         unsafe { self.hold.launch(stream, ONE_THREAD, args![gate.address()]) }?;
+        Ok(gate)
+    }
+
+    /// Like [`Self::hold`], as another library does it: on a stream that cuscope knows nothing of.
+    pub fn hold_unseen(&self) -> Result<Gate> {
+        let _scope = self.hold.context().enter()?;
+        let (gate, stream) = (Gate::new(), super::foreign::stream());
+        let flag = gate.address();
+        let mut args = [(&raw const flag).cast()];
+        must!(cuLaunchKernel(
+            self.hold.as_raw() as _,
+            1,
+            1,
+            1,
+            1,
+            1,
+            1,
+            0,
+            stream,
+            args.as_mut_ptr(),
+            std::ptr::null_mut()
+        ));
+        must!(cuStreamDestroy_v2(stream));
         Ok(gate)
     }
 
