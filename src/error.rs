@@ -81,7 +81,8 @@ pub enum Error {
         count: usize,
     },
 
-    /// The device has too little free memory, even after a second's wait for releases under way.
+    /// The device has too little free memory, even after cuscope has given back what it kept idle
+    /// and has waited a second for releases under way.
     #[error("out of memory: cannot allocate {bytes} bytes on device {device}; drop other buffers or ask for less")]
     #[non_exhaustive]
     OutOfMemory {
@@ -238,6 +239,10 @@ impl Error {
     /// Whether this is that answer of the driver, and has no variant of its own.
     pub(crate) fn is(&self, wanted: Code) -> bool {
         matches!(self, Self::Driver { code, .. } if *code == wanted.0)
+    }
+
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        self.is(Code::OUT_OF_MEMORY) || matches!(self, Self::OutOfHostMemory { .. })
     }
 
     /// Whether the driver is out of reach for good, so that nothing needs releasing or reporting.

@@ -28,6 +28,7 @@ fn serve(gpu: &Context, requests: usize, with_pool: bool) -> Outcome<f64> {
         Outcome::Ok(requests as f64 / start.elapsed().as_secs_f64())
     })?;
     assert!(cuscope::finish_releases(Duration::from_secs(30)));
+    gpu.trim_memory()?;
     gpu.synchronize()?;
     Ok(rate)
 }

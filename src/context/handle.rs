@@ -1,5 +1,7 @@
 //! `Context`, the handle that users hold.
 
+use super::device_memory::DeviceMemory;
+use super::host_memory::HostMemory;
 use super::lifetime::{self, Attachment, Handle};
 use super::release::Owned;
 use super::{Clock, ContextGuard, Device, Owner, stack};
@@ -29,7 +31,7 @@ use std::sync::Arc;
 /// # Ok::<(), cuscope::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Context(Handle);
+pub struct Context(pub(super) Handle);
 
 impl Context {
     /// The primary context of a device: the one that the CUDA runtime, PyTorch, cudarc and cust share.
@@ -162,8 +164,18 @@ impl Context {
         &self.0.clock
     }
 
-    pub(crate) fn has_memory_pool(&self) -> bool {
-        self.0.has_memory_pool
+    /// All contexts that have a handle, those that were reset included.
+    pub(super) fn all() -> Vec<Self> {
+        lifetime::all().into_iter().map(Self).collect()
+    }
+
+    #[inline]
+    pub(crate) fn device_memory(&self) -> &DeviceMemory {
+        &self.0.device_memory
+    }
+
+    pub(crate) fn host_memory(&self) -> &HostMemory {
+        &self.0.host_memory
     }
 
     /// The context's attachment. Only one type is ever attached.
@@ -183,11 +195,11 @@ impl Context {
         }
     }
 
-    /// Lets this context, which is current, reach `peer`'s memory directly if the devices allow it.
-    /// Copies work without that, through the host, so a refusal is no error.
-    pub(crate) fn try_peer_access(&self, driver: &Driver, peer: &Self) {
+    /// Lets this context, which is current, reach `peer`'s plain allocations directly, if a copy is about
+    /// to read one and the devices allow it. Copies work without that, so a refusal is no error.
+    pub(crate) fn try_peer_access(&self, driver: &Driver, peer: &Self, reads_plain_memory: impl FnOnce() -> bool) {
         let mut tried = lock(&self.0.peers);
-        if self.device() == peer.device() || tried.contains(&peer.id()) {
+        if self.device() == peer.device() || tried.contains(&peer.id()) || !reads_plain_memory() {
             return;
         }
         tried.push(peer.id());

@@ -1,12 +1,14 @@
 //! What a `Context` points to: how it is obtained, shared between handles, and given back.
 
+use super::device_memory::DeviceMemory;
+use super::host_memory::HostMemory;
 use super::ledger::Tag;
 use super::owner::{self, Owner};
 use super::release::{self, Owned, Patience, Progress, Release};
-use super::{Clock, Device};
+use super::{Clock, Device, KeepsMemory, Request};
 use crate::driver::{Attribute, Driver, RawContext, held_driver};
 use crate::error::{ContextId, Error, Result};
-use crate::util::lock;
+use crate::util::{WeakList, lock};
 use scopeguard::ScopeGuard;
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -15,6 +17,9 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 /// State that a later part of the crate keeps in a context, and releases just before it.
 pub(crate) trait Attachment: Any + Send + Sync {
     fn release(&self, driver: &Driver) -> Result<Progress>;
+
+    /// Whether a free is queued on some stream, and has not run yet.
+    fn has_queued_frees(&self, driver: &Driver) -> bool;
 }
 
 /// What we have to give back.
@@ -30,7 +35,9 @@ enum Claim {
 pub(super) struct Shared {
     pub owner: Owner,
     pub device: Device,
-    pub has_memory_pool: bool,
+    pub device_memory: DeviceMemory,
+    pub host_memory: HostMemory,
+    pub keepers: Mutex<WeakList<dyn KeepsMemory>>,
     pub clock: Arc<Clock>,
     pub attachment: OnceLock<Box<dyn Attachment>>,
     /// The contexts that peer access was tried for.
@@ -45,13 +52,23 @@ impl Release for Shared {
         &self.owner
     }
 
-    fn release(&mut self, driver: &Driver, _: Patience) -> Result<Progress> {
-        self.attachment.get().map_or(Ok(Progress::Done), |attachment| attachment.release(driver))
+    fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
+        let frees_would_wait = self.device_memory.has_plain_allocations() || self.host_memory.has_registered_pages();
+        if frees_would_wait && patience == Patience::MustNotBlock {
+            return Ok(Progress::MustBlock);
+        }
+        match self.attachment.get().map_or(Ok(Progress::Done), |attachment| attachment.release(driver)) {
+            not_yet @ (Ok(Progress::Busy) | Err(Error::Capturing)) => not_yet,
+            streams => self.device_memory.trim(driver).and(self.host_memory.release(driver)).and(streams),
+        }
     }
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         let (driver, _hold) = held_driver()?;
         let is_lost = matches!(released, Err(Error::ContextLost));
+        if is_lost {
+            self.host_memory.release_after_reset(self.owner.id);
+        }
         let given_back = self.owner.relaxed(driver, || match self.claim {
             // SAFETY: this is the one release of our retain, which a reset does not cancel.
             Claim::Retain => unsafe { driver.release_primary(self.device.raw) },
@@ -72,6 +89,10 @@ fn known(number: u64) -> Option<Handle> {
     lock(&KNOWN).get(&number)?.upgrade()
 }
 
+pub(super) fn all() -> Vec<Handle> {
+    lock(&KNOWN).values().filter_map(Weak::upgrade).collect()
+}
+
 /// Finds the context among the known ones, or adds it. Says whether it took over the claim.
 ///
 /// # Safety
@@ -87,8 +108,9 @@ unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, claim: Claim) 
     }
     // SAFETY: the claim is given back only when `Shared`, and this `Owner` in it, are released.
     let owner = unsafe { Owner::new(raw, id) };
-    let (clock, attachment, peers) = Default::default();
-    let shared = Shared { owner, device, has_memory_pool, clock, attachment, peers, claim };
+    let (clock, attachment, peers, keepers) = Default::default();
+    let (device_memory, host_memory) = (DeviceMemory::new(has_memory_pool), HostMemory::new(device));
+    let shared = Shared { owner, device, device_memory, host_memory, keepers, clock, attachment, peers, claim };
     let handle = Arc::new(Owned::new(shared, Tag::after::<Shared>(id)));
     known.retain(|_, handle| handle.strong_count() > 0);
     known.insert(id.number, Arc::downgrade(&handle));
@@ -103,7 +125,7 @@ fn roll_back(device: Device, undone: Result<()>) {
 #[track_caller]
 pub(super) fn primary(device: Device) -> Result<Handle> {
     let (driver, _hold) = held_driver()?;
-    let raw = driver.retain_primary(device.raw)?;
+    let raw = Request::DriverObject(device).make(|| driver.retain_primary(device.raw))?;
     // SAFETY: this releases the retain above, and runs only if nothing took it over.
     let retain = scopeguard::guard((), |()| roll_back(device, unsafe { driver.release_primary(device.raw) }));
     // SAFETY: a retained primary context is not destroyed.
@@ -117,7 +139,7 @@ pub(super) fn primary(device: Device) -> Result<Handle> {
 #[track_caller]
 pub(super) fn create(device: Device) -> Result<Handle> {
     let (driver, _hold) = held_driver()?;
-    let raw = driver.create_and_push_context(0, device.raw)?;
+    let raw = Request::DriverObject(device).make(|| driver.create_and_push_context(0, device.raw))?;
     // SAFETY: the context is new, and this runs only if nothing took it over. Destroying also pops.
     let created = scopeguard::guard((), |()| roll_back(device, unsafe { driver.destroy_context(raw) }));
     owner::pop(driver)?;

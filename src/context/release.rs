@@ -3,13 +3,14 @@
 use super::background::{self, Lane};
 use super::ledger::Tag;
 use super::{Context, Owner};
-use crate::driver::{Driver, held_driver, process};
+use crate::driver::{CaptureMode, DevicePtr, Driver, held_driver, process};
 use crate::error::{ContextId, Error, Result, hook};
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-/// Whether a release may make a call that waits for the device.
+/// Whether a release may make a call that waits for the device. It may in `close`, and in the
+/// background once it has answered `MustBlock`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Patience {
     MustNotBlock,
@@ -100,6 +101,33 @@ fn defer<R: Release>(resource: R, patience: Patience) {
         waiting.is_none()
     });
     report::<R>(context, queued);
+}
+
+/// Gives back something of a context that was reset, which the reset did not destroy.
+///
+/// It runs in the background, where no context is current: under the dead one the driver would refuse.
+/// The hook has been told of the reset, so a failure is not reported.
+pub(super) fn after_reset(context: ContextId, release: impl Fn(&Driver) -> Result<()> + Send + 'static) {
+    let _ = background::add(Lane::Polling(context), move || {
+        if let Ok((driver, _hold)) = held_driver()
+            && let Ok(mode) = driver.set_capture_mode(CaptureMode::RELAXED)
+        {
+            let _ = (release(driver), driver.set_capture_mode(mode));
+        }
+        true
+    });
+}
+
+/// Frees pool memory of a context that was reset, if the driver promises that the reset left it allocated.
+///
+/// # Safety
+/// The memory must be ours to free.
+pub(crate) unsafe fn free_after_reset(context: ContextId, address: DevicePtr) {
+    after_reset(context, move |driver| match driver.keeps_pool_memory_in_a_reset() {
+        // SAFETY: the caller's promise; the address still names that memory, and its streams are gone.
+        true => unsafe { driver.free(address) },
+        false => Ok(()),
+    });
 }
 
 /// Releases a resource as a drop does.

@@ -13,6 +13,8 @@ pub(crate) enum Attribute {
     CapabilityMajor = 75,
     CapabilityMinor = 76,
     HasMemoryPools = 115,
+    HostNumaNode = 134,
+    HasHostMemoryPools = 142,
 }
 
 /// Turns one particular error into `None`.
@@ -40,6 +42,47 @@ impl Driver {
     pub fn free_memory(&self) -> Result<usize> {
         // SAFETY: the total goes to a temporary that lives through the call.
         unsafe { self.memory_info(&mut 0) }
+    }
+
+    /// Whether a reset leaves pool memory allocated. `cuda_runtime_api.h` promises that from 12.8 on.
+    pub fn keeps_pool_memory_in_a_reset(&self) -> bool {
+        self.version >= 12080
+    }
+
+    /// Makes a pool of pinned memory on a NUMA node of the host.
+    pub fn create_host_pool(&self, node: i32) -> Result<RawPool> {
+        const PINNED: i32 = 1;
+        const HOST_NUMA: i32 = 3;
+        let location = Location { kind: HOST_NUMA, id: node };
+        // SAFETY: the properties are a temporary that lives through the call.
+        unsafe {
+            self.create_pool(&PoolProperties { allocation_type: PINNED, handle_types: 0, location, rest: [0; 9] })
+        }
+    }
+
+    /// # Safety
+    /// The pool must be alive.
+    pub unsafe fn let_device_use_pool(&self, pool: RawPool, device: RawDevice) -> Result<()> {
+        const DEVICE: i32 = 1;
+        const READ_AND_WRITE: i32 = 3;
+        let grant = PoolAccess { location: Location { kind: DEVICE, id: device.0 }, flags: READ_AND_WRITE };
+        // SAFETY: the caller's promise; the array has one element.
+        unsafe { self.set_pool_access(pool, &grant, 1) }
+    }
+
+    /// # Safety
+    /// The pool must be alive.
+    pub unsafe fn keep_pool_memory_until_trimmed(&self, pool: RawPool) -> Result<()> {
+        const RELEASE_THRESHOLD: i32 = 4;
+        // SAFETY: the caller's promise; that attribute is a `cuuint64_t`.
+        unsafe { self.set_pool_attribute(pool, RELEASE_THRESHOLD, &u64::MAX) }
+    }
+
+    /// The context that an address was allocated in. It is null for pool memory.
+    pub fn context_of(&self, address: DevicePtr) -> Result<RawContext> {
+        const CONTEXT: i32 = 1;
+        // SAFETY: that attribute is a `CUcontext`, and the driver only looks the address up.
+        unsafe { self.pointer_attribute(CONTEXT, address) }
     }
 
     /// Sets this thread's capture mode, and returns the one it had.

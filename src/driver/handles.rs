@@ -23,6 +23,8 @@ handles! {
     RawStream,
     /// `CUevent`.
     RawEvent,
+    /// `CUmemoryPool`.
+    RawPool,
     /// `CUmodule`.
     RawModule,
     /// `CUfunction`.
@@ -69,3 +71,27 @@ impl CaptureMode {
 
 /// `CUstreamCallback`.
 pub(crate) type StreamCallback = unsafe extern "C" fn(RawStream, crate::error::Code, *mut c_void);
+
+/// `CUmemLocation`.
+#[repr(C)]
+pub(crate) struct Location {
+    pub kind: i32,
+    pub id: i32,
+}
+
+/// `CUmemPoolProps`.
+#[repr(C)]
+pub(crate) struct PoolProperties {
+    pub allocation_type: i32,
+    pub handle_types: i32,
+    pub location: Location,
+    /// The other fields, for which zero is the default.
+    pub rest: [u64; 9],
+}
+
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub(crate) struct PoolAccess {
+    pub location: Location,
+    pub flags: i32,
+}

@@ -133,3 +133,17 @@ pub(super) fn go_first_at_exit() {
     // SAFETY: the handler is a plain function that does not unwind.
     unsafe { libc::atexit(keep_other_threads_out) };
 }
+
+/// Whether `ulimit -v` is set.
+#[cold]
+pub(crate) fn has_address_limit() -> bool {
+    #[cfg(unix)]
+    {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: `limit` is writable.
+        unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+        limit.rlim_cur != libc::RLIM_INFINITY
+    }
+    #[cfg(not(unix))]
+    false
+}

@@ -101,6 +101,13 @@ table! {
     [unsafe] allocate_async = cuMemAllocAsync(; address: DevicePtr; bytes: usize, stream: RawStream);
     [unsafe] free = cuMemFree_v2(address: DevicePtr);
     [unsafe] free_async = cuMemFreeAsync(address: DevicePtr, stream: RawStream);
+    [unsafe] create_pool = cuMemPoolCreate(; pool: RawPool; properties: *const PoolProperties);
+    [unsafe] destroy_pool = cuMemPoolDestroy(pool: RawPool);
+    [unsafe] set_pool_access = cuMemPoolSetAccess(pool: RawPool, grants: *const PoolAccess, count: usize);
+    [unsafe] set_pool_attribute = cuMemPoolSetAttribute(pool: RawPool, attribute: i32, value: *const u64);
+    [unsafe] trim_pool = cuMemPoolTrimTo(pool: RawPool, keep: usize);
+    [unsafe] allocate_from_pool = cuMemAllocFromPoolAsync(; address: DevicePtr; bytes: usize, pool: RawPool, stream: RawStream);
+    [unsafe] pointer_attribute = cuPointerGetAttribute(; value: RawContext; attribute: i32, address: DevicePtr);
     [unsafe] register_host = cuMemHostRegister_v2(start: *mut u8, bytes: usize, flags: u32);
     [unsafe] unregister_host = cuMemHostUnregister(start: *mut u8);
     [unsafe] fill_bytes = cuMemsetD8Async(to: DevicePtr, value: u8, bytes: usize, stream: RawStream);

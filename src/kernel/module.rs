@@ -4,7 +4,7 @@ use super::Function;
 use super::image::Image;
 use crate::context::ledger::Tag;
 use crate::context::release::{Owned, Patience, Progress, Release};
-use crate::context::{Context, Owner};
+use crate::context::{Context, Owner, Request};
 use crate::driver::{Driver, RawModule};
 use crate::error::{Code, Error, Result};
 use crate::stream::IdleWait;
@@ -65,7 +65,8 @@ impl Module {
         let image = Image::new(image.as_ref())?;
         let tag = Tag::before::<Loaded>(context.id());
         // SAFETY: an `Image` is whole and ends in a NUL.
-        let raw = context.run(|driver| unsafe { driver.load_module(image.bytes()) })?;
+        let load = || context.run(|driver| unsafe { driver.load_module(image.bytes()) });
+        let raw = Request::DriverObject(context.device()).make(load)?;
         Ok(Self(Arc::new(Owned::new(Loaded { raw, idle_wait: IdleWait::default(), context: context.clone() }, tag))))
     }
 

@@ -94,16 +94,17 @@ impl<T: Pod> DeviceBuffer<T> {
     #[track_caller]
     pub unsafe fn uninitialized_in(len: usize, place: &impl Place) -> Result<Self> {
         let (bytes, place) = (size_in_bytes::<T>(len)?, place.kind());
-        let (tag, (address, home)) = match place {
+        let (tag, home) = match place {
             // SAFETY: no memory is named.
             _ if bytes == 0 => return unsafe { Self::borrow_raw(0, len, &place.stream()?) },
             Kind::Pool(pool) => (Tag::before::<Allocation>(place.context().id()), pool.allocate(bytes)?),
             Kind::Context(_) | Kind::Stream(_) => {
                 let stream = place.stream()?;
-                (Tag::before::<Allocation>(place.context().id()), (allocate(&stream, bytes)?, Home::Driver(stream)))
+                let (tag, block) = (Tag::before::<Allocation>(place.context().id()), allocate(&stream, bytes)?);
+                (tag, Home::Context(stream, block))
             }
         };
-        Ok(Self::new(Allocation::new(address, home), len, tag))
+        Ok(Self::new(Allocation::new(home), len, tag))
     }
 
     /// Uses device memory that other code owns, such as a PyTorch tensor's. cuscope never frees it.
@@ -128,7 +129,7 @@ impl<T: Pod> DeviceBuffer<T> {
             )));
         }
         stream.context().run(|_| Ok(()))?;
-        let allocation = Allocation::new(DevicePtr(address), Home::Borrowed(stream.clone()));
+        let allocation = Allocation::new(Home::Borrowed(stream.clone(), DevicePtr(address)));
         Ok(Self::new(allocation, len, Tag::after::<Allocation>(stream.context().id())))
     }
 
@@ -155,6 +156,9 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// Releases the memory, and returns the error that a drop would give to the drop hook.
+    ///
+    /// On a device with no memory pool a drop keeps the memory for reuse. This frees it, which waits
+    /// for the context's running kernels and holds up its launches.
     pub fn close(self) -> Result<()> {
         self.allocation.close()
     }

@@ -1,25 +1,22 @@
-//! `PinnedBuffer`: Rust's own memory, registered with the driver.
-//!
-//! Memory from `cuMemHostAlloc` would vanish in a reset, under any slice that borrows it.
+//! `PinnedBuffer`: host memory that the device can copy directly.
 
-use super::{Place, size_in_bytes, with_retry};
+use super::{Place, size_in_bytes};
 use crate::context::ledger::Tag;
 use crate::context::release::{Owned, Patience, Progress, Release};
-use crate::context::{Context, Owner};
+use crate::context::{Context, HostBlock, Owner, Request, page_size};
 use crate::driver::{Driver, process};
 use crate::error::{Error, Result};
-use crate::stream::{Access, IdleWait, Usage};
+use crate::stream::{Access, Usage};
 use bytemuck::Pod;
-use std::alloc::{self, Layout};
 use std::fmt;
 use std::marker::PhantomData;
-use std::ptr::NonNull;
 
 /// An array in page-locked host memory, which the device can copy while kernels run.
 ///
 /// The elements are reached only through [`as_slice`](Self::as_slice) and
 /// [`as_mut_slice`](Self::as_mut_slice), which wait for the copies in flight. A drop does not wait:
-/// the memory is freed later, once they are done. Pinning is slow, so keep these buffers for reuse.
+/// once they are done, the context keeps the memory for its next pinned buffers, until
+/// [`Context::trim_memory`] or its own end.
 ///
 /// ```
 /// # cuscope::sim::install()?;
@@ -39,19 +36,12 @@ pub struct PinnedBuffer<T: Pod> {
     elements: PhantomData<T>,
 }
 
-/// Whole pages, so that no other data is pinned with them. They leak unless the release frees them.
 struct Pages {
-    start: NonNull<u8>,
-    layout: Layout,
+    /// `None` for a buffer of no bytes.
+    block: Option<HostBlock>,
     usage: Usage,
-    idle_wait: IdleWait,
     context: Context,
 }
-
-// SAFETY: it owns the memory, as a `Box` would.
-unsafe impl Send for Pages {}
-// SAFETY: as for `Send`; writing needs `&mut PinnedBuffer`.
-unsafe impl Sync for Pages {}
 
 impl Release for Pages {
     const NAME: &'static str = "pinned buffer";
@@ -61,53 +51,35 @@ impl Release for Pages {
     }
 
     fn release_on_host(&mut self) -> bool {
-        self.layout.size() == 0
+        self.block.is_none()
     }
 
     fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
-        if patience == Patience::MustNotBlock {
-            return Ok(Progress::MustBlock);
-        }
-        if !self.idle_wait.is_over(driver, &self.context)? {
+        if !self.usage.poll(driver)? {
             return Ok(Progress::Busy);
         }
-        // SAFETY: we registered it in this context, and every copy has ended.
-        unsafe { driver.unregister_host(self.start.as_ptr()) }.map(|()| Progress::Done)
+        let memory = self.context.host_memory();
+        // SAFETY: the block is this context's, every copy has ended, and no slice borrows it any more.
+        unsafe {
+            match (self.block.take(), patience) {
+                (Some(block), Patience::MustNotBlock) => memory.keep(driver, block)?,
+                (Some(block), Patience::MayBlock) => memory.free(driver, block)?,
+                (None, _) => {}
+            }
+        }
+        Ok(Progress::Done)
     }
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         // `cuda.h` does not say that a reset waits for copies, so the pages leak if one may be running.
-        if released.is_ok() || (released == Err(Error::ContextLost) && self.usage.is_free_for(Access::Write)) {
-            // SAFETY: it was allocated with this layout, and we or the reset have unregistered it.
-            unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+        if let (Err(Error::ContextLost), Some(block)) = (&released, self.block)
+            && self.usage.is_free_for(Access::Write)
+        {
+            // SAFETY: the block is this context's, every copy has ended, and no slice borrows it any more.
+            unsafe { self.context.host_memory().free_after_reset(self.context.id(), block) };
         }
         released
     }
-}
-
-fn page_size() -> usize {
-    #[cfg(unix)]
-    // SAFETY: `sysconf` has no requirements.
-    if let Ok(size) = usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }) {
-        return size;
-    }
-    4096
-}
-
-/// Allocates and registers zeroed pages. The context must be current.
-fn pin(driver: &Driver, layout: Layout) -> Result<NonNull<u8>> {
-    const PORTABLE: u32 = 1;
-    if layout.size() == 0 {
-        return Ok(NonNull::new(std::ptr::without_provenance_mut(layout.align())).expect("an alignment is not zero"));
-    }
-    // SAFETY: the size is not zero.
-    let start =
-        NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or(Error::OutOfHostMemory { bytes: layout.size() })?;
-    // SAFETY: it was just allocated with this layout, and this runs only if it was not registered.
-    let start = scopeguard::guard(start, |start| unsafe { alloc::dealloc(start.as_ptr(), layout) });
-    // SAFETY: the range stays allocated until it is unregistered.
-    unsafe { driver.register_host(start.as_ptr(), layout.size(), PORTABLE) }?;
-    Ok(scopeguard::ScopeGuard::into_inner(start))
 }
 
 impl<T: Pod> PinnedBuffer<T> {
@@ -120,17 +92,12 @@ impl<T: Pod> PinnedBuffer<T> {
     /// Like [`zeroed`](Self::zeroed), for the context of the given place.
     #[track_caller]
     pub fn zeroed_in(len: usize, place: &impl Place) -> Result<Self> {
-        let context = place.kind().context();
-        let layout = Layout::from_size_align(size_in_bytes::<T>(len)?, page_size().max(align_of::<T>()));
-        let layout = layout.map_err(|_| Error::SizeOverflow { len, element_size: size_of::<T>() })?.pad_to_align();
-        let tag = Tag::before::<Pages>(context.id());
-        let start = with_retry(
-            || context.run(|driver| pin(driver, layout)),
-            || Error::OutOfHostMemory { bytes: layout.size() },
-        )?;
-        let pages =
-            Pages { start, layout, usage: Usage::default(), idle_wait: IdleWait::default(), context: context.clone() };
-        Ok(Self { pages: Owned::new(pages, tag), len, elements: PhantomData })
+        // SAFETY: the buffer has room for `len` elements, all are written, and zeros are a valid `T`.
+        unsafe {
+            let buffer = Self::uninitialized_in(len, place.kind().context())?;
+            buffer.start().cast::<T>().write_bytes(0, len);
+            Ok(buffer)
+        }
     }
 
     /// A copy of `source`, for copies in the innermost scope's context.
@@ -142,9 +109,35 @@ impl<T: Pod> PinnedBuffer<T> {
     /// Like [`from_slice`](Self::from_slice), for the context of the given place.
     #[track_caller]
     pub fn from_slice_in(source: &[T], place: &impl Place) -> Result<Self> {
-        let mut buffer = Self::zeroed_in(source.len(), place)?;
-        buffer.as_mut_slice()?.copy_from_slice(source);
-        Ok(buffer)
+        // SAFETY: the buffer is new, has room for as many elements, and all are written.
+        unsafe {
+            let buffer = Self::uninitialized_in(source.len(), place.kind().context())?;
+            buffer.start().cast::<T>().copy_from_nonoverlapping(source.as_ptr(), source.len());
+            Ok(buffer)
+        }
+    }
+
+    /// # Safety
+    /// Every element must be written before the buffer is used.
+    #[track_caller]
+    unsafe fn uninitialized_in(len: usize, context: &Context) -> Result<Self> {
+        let bytes = match size_in_bytes::<T>(len)? {
+            0 => 0,
+            // `start` skips up to this much to align the elements.
+            bytes if align_of::<T>() > HostBlock::ALIGNMENT => (bytes + align_of::<T>()).next_multiple_of(page_size()),
+            bytes => bytes.next_multiple_of(page_size()),
+        };
+        if bytes > isize::MAX as usize {
+            return Err(Error::SizeOverflow { len, element_size: size_of::<T>() });
+        }
+        let tag = Tag::before::<Pages>(context.id());
+        let allocate = |driver: &Driver| (bytes > 0).then(|| context.host_memory().allocate(driver, bytes)).transpose();
+        let block = match Request::PinnedBuffer.make(|| context.run(allocate)) {
+            Err(error) if error.is_out_of_memory() => return Err(Error::OutOfHostMemory { bytes }),
+            block => block?,
+        };
+        let pages = Pages { block, usage: Usage::default(), context: context.clone() };
+        Ok(Self { pages: Owned::new(pages, tag), len, elements: PhantomData })
     }
 
     /// The elements, once the copies into them are done.
@@ -184,19 +177,25 @@ impl<T: Pod> PinnedBuffer<T> {
         self.len == 0
     }
 
-    /// The context that the memory is registered with.
+    /// The context that the memory is pinned for.
     pub fn context(&self) -> &Context {
         &self.pages.context
     }
 
-    /// Waits for the context's queued work, releases the memory, and returns the error that a drop
-    /// would give to the drop hook.
+    /// Waits for the copies in flight, gives the memory back to the system, and returns the error that
+    /// a drop would give to the drop hook.
+    ///
+    /// Where the driver has no memory pool on the host, that waits for the context's running kernels
+    /// and holds up its launches.
     pub fn close(self) -> Result<()> {
         self.pages.close()
     }
 
     pub(super) fn start(&self) -> *mut u8 {
-        self.pages.start.as_ptr()
+        match self.pages.block {
+            Some(block) => block.start().map_addr(|address| address.next_multiple_of(align_of::<T>())),
+            None => std::ptr::dangling_mut::<T>().cast(),
+        }
     }
 
     pub(super) fn usage(&self) -> &Usage {

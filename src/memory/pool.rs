@@ -2,8 +2,9 @@
 
 use super::allocation::{Allocation, Home, allocate};
 use crate::context::ledger::Tag;
-use crate::context::release;
-use crate::driver::{DevicePtr, driver, process};
+use crate::context::release::{self, Patience};
+use crate::context::{DeviceBlock, KeepsMemory};
+use crate::driver::process;
 use crate::error::{Error, Result};
 use crate::stream::Stream;
 use crate::util::lock;
@@ -43,7 +44,7 @@ pub(super) struct Shelf {
 
 /// Blocks whose every use comes before what is queued on the stream from now on.
 struct Idle {
-    by_size: BTreeMap<usize, Vec<DevicePtr>>,
+    by_size: BTreeMap<usize, Vec<DeviceBlock>>,
     bytes: usize,
     limit: usize,
 }
@@ -57,7 +58,7 @@ fn block_size(bytes: usize) -> usize {
 
 impl Idle {
     /// Takes out blocks of sizes other than `spare`, until at most `keep` bytes are left.
-    fn evict(&mut self, keep: usize, spare: usize) -> Vec<DevicePtr> {
+    fn evict(&mut self, keep: usize, spare: usize) -> Vec<DeviceBlock> {
         let mut evicted = Vec::new();
         for (&size, blocks) in self.by_size.iter_mut().filter(|(size, _)| **size != spare) {
             while self.bytes > keep
@@ -74,7 +75,7 @@ impl Idle {
 impl Shelf {
     /// Keeps a block if the limit allows, and says whether it did.
     #[inline]
-    pub fn put(&self, block: DevicePtr, size: usize) -> bool {
+    pub fn put(&self, block: DeviceBlock, size: usize) -> bool {
         let mut idle = lock(&self.idle);
         let Some(room) = idle.limit.checked_sub(size) else { return false };
         // Sizes that are in use push out those that were.
@@ -86,13 +87,13 @@ impl Shelf {
         }
         drop(idle);
         if !evicted.is_empty() {
-            self.owning(evicted).for_each(release::dispose);
+            self.dispose(evicted);
         }
         fits
     }
 
     #[inline]
-    fn take(&self, size: usize) -> Option<DevicePtr> {
+    fn take(&self, size: usize) -> Option<DeviceBlock> {
         let mut idle = lock(&self.idle);
         let block = idle.by_size.get_mut(&size)?.pop()?;
         idle.bytes -= size;
@@ -100,17 +101,41 @@ impl Shelf {
     }
 
     /// Makes blocks into plain allocations, for the release path.
-    fn owning(&self, blocks: Vec<DevicePtr>) -> impl Iterator<Item = Allocation> {
-        blocks.into_iter().map(|block| Allocation::new(block, Home::Driver(self.stream.clone())))
+    fn owning(&self, blocks: Vec<DeviceBlock>) -> impl Iterator<Item = Allocation> {
+        blocks.into_iter().map(|block| Allocation::new(Home::Context(self.stream.clone(), block)))
     }
 
-    fn empty(&self, for_good: bool) -> impl Iterator<Item = Allocation> {
-        let blocks = (!process::is_forked()).then(|| {
-            let mut idle = lock(&self.idle);
-            idle.limit = if for_good { 0 } else { idle.limit };
-            idle.evict(0, 0)
-        });
-        self.owning(blocks.unwrap_or_default())
+    /// Takes out idle blocks until at most `keep` bytes are left.
+    fn shrink_to(&self, keep: usize) -> Vec<DeviceBlock> {
+        if process::is_forked() { Vec::new() } else { lock(&self.idle).evict(keep, 0) }
+    }
+
+    /// Takes out all idle blocks, and keeps none from now on.
+    fn shut(&self) -> Vec<DeviceBlock> {
+        if !process::is_forked() {
+            lock(&self.idle).limit = 0;
+        }
+        self.shrink_to(0)
+    }
+
+    fn dispose(&self, blocks: Vec<DeviceBlock>) {
+        self.owning(blocks).for_each(release::dispose);
+    }
+
+    fn close(&self, blocks: Vec<DeviceBlock>) -> Result<()> {
+        self.owning(blocks).map(release::close).fold(Ok(()), Result::and)
+    }
+}
+
+impl KeepsMemory for Shelf {
+    fn release_idle(&self, patience: Patience) -> Result<bool> {
+        let blocks = self.shrink_to(0);
+        let found_any = !blocks.is_empty();
+        match patience {
+            Patience::MustNotBlock => self.dispose(blocks),
+            Patience::MayBlock => self.close(blocks)?,
+        }
+        Ok(found_any)
     }
 }
 
@@ -120,10 +145,9 @@ impl BufferPool {
     #[track_caller]
     pub fn new(stream: &Stream, limit: usize) -> Self {
         let idle = Mutex::new(Idle { by_size: BTreeMap::new(), bytes: 0, limit });
-        Self {
-            shelf: Arc::new(Shelf { stream: stream.clone(), idle }),
-            _tag: Tag::named("pool", stream.context().id()),
-        }
+        let shelf = Arc::new(Shelf { stream: stream.clone(), idle });
+        stream.context().add_keeper(Arc::<Shelf>::downgrade(&shelf));
+        Self { shelf, _tag: Tag::named("pool", stream.context().id()) }
     }
 
     /// The stream of the pool's buffers.
@@ -137,38 +161,44 @@ impl BufferPool {
         if process::is_forked() { 0 } else { lock(&self.shelf.idle).bytes }
     }
 
+    /// Releases idle memory until at most `keep` bytes are left, and returns the first error. The pool
+    /// goes on working, with the same limit.
+    ///
+    /// A pool also empties itself before any of cuscope's allocations on its device fails. This is for
+    /// making room for other libraries. Each block is released as by [`DeviceBuffer::close`](crate::DeviceBuffer::close).
+    pub fn trim(&self, keep: usize) -> Result<()> {
+        self.shelf.close(self.shelf.shrink_to(keep))
+    }
+
     /// Releases the idle memory, and returns the first error that a drop would give to the drop hook.
     pub fn close(self) -> Result<()> {
-        self.shelf.empty(true).map(release::close).fold(Ok(()), Result::and)
+        self.shelf.close(self.shelf.shut())
     }
 
     /// `bytes` is not zero.
     #[inline]
-    pub(super) fn allocate(&self, bytes: usize) -> Result<(DevicePtr, Home)> {
-        self.stream().context().owner().verify(driver()?)?;
+    pub(super) fn allocate(&self, bytes: usize) -> Result<Home> {
+        self.stream().check_usable()?;
         let size = block_size(bytes);
         match self.shelf.take(size) {
-            Some(block) => Ok((block, Home::Shelf(self.shelf.clone(), size))),
+            Some(block) => Ok(Home::Shelf(self.shelf.clone(), block, size)),
             None => self.allocate_new(bytes, size),
         }
     }
 
     #[cold]
-    fn allocate_new(&self, bytes: usize, size: usize) -> Result<(DevicePtr, Home)> {
+    fn allocate_new(&self, bytes: usize, size: usize) -> Result<Home> {
         match allocate(self.stream(), size) {
-            Err(Error::OutOfMemory { .. }) => {
-                self.shelf.empty(false).for_each(release::dispose);
-                // Without the rounding, which could be what does not fit. Such a block is not kept.
-                Ok((allocate(self.stream(), bytes)?, Home::Driver(self.stream().clone())))
-            }
-            block => Ok((block?, Home::Shelf(self.shelf.clone(), size))),
+            // Without the rounding, which could be what does not fit. Such a block is not kept.
+            Err(Error::OutOfMemory { .. }) => Ok(Home::Context(self.stream().clone(), allocate(self.stream(), bytes)?)),
+            block => Ok(Home::Shelf(self.shelf.clone(), block?, size)),
         }
     }
 }
 
 impl Drop for BufferPool {
     fn drop(&mut self) {
-        self.shelf.empty(true).for_each(release::dispose);
+        self.shelf.dispose(self.shelf.shut());
     }
 }
 

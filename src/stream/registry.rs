@@ -5,37 +5,14 @@ use crate::context::release::Progress;
 use crate::context::{Attachment, Context, Stamp};
 use crate::driver::Driver;
 use crate::error::Result;
-use crate::util::lock;
-use std::collections::BTreeMap;
+use crate::util::{WeakList, lock};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock};
 
 #[derive(Default)]
 pub(super) struct Registry {
     default: OnceLock<Arc<Timeline>>,
-    all: Mutex<Timelines>,
-}
-
-/// The context's timelines, numbered in the order of their making.
-#[derive(Default)]
-struct Timelines {
-    by_number: BTreeMap<u64, Weak<Timeline>>,
-    next_number: u64,
-    sweep_at: usize,
-}
-
-impl Timelines {
-    fn add(&mut self, timeline: Timeline) -> Arc<Timeline> {
-        if self.by_number.len() >= self.sweep_at {
-            self.by_number.retain(|_, timeline| timeline.strong_count() > 0);
-            // Waiting for as many again keeps the cost of these sweeps linear.
-            self.sweep_at = 2 * self.by_number.len();
-        }
-        let timeline = Arc::new(timeline);
-        self.by_number.insert(self.next_number, Arc::downgrade(&timeline));
-        self.next_number += 1;
-        timeline
-    }
+    all: Mutex<WeakList<Timeline>>,
 }
 
 impl Registry {
@@ -45,7 +22,9 @@ impl Registry {
     }
 
     pub fn add(&self, timeline: Timeline) -> Arc<Timeline> {
-        lock(&self.all).add(timeline)
+        let timeline = Arc::new(timeline);
+        lock(&self.all).add(Arc::downgrade(&timeline));
+        timeline
     }
 
     #[inline]
@@ -58,13 +37,20 @@ impl Registry {
         let mut all = lock(&self.all);
         if self.default.get().is_none() {
             let raw = driver.create_non_blocking_stream(0)?;
-            self.default.get_or_init(|| all.add(Timeline::new(raw, context.clock().clone(), None)));
+            let timeline = self.default.get_or_init(|| Arc::new(Timeline::new(raw, context.clock().clone(), None)));
+            all.add(Arc::downgrade(timeline));
         }
         Ok(())
     }
 }
 
 impl Attachment for Registry {
+    fn has_queued_frees(&self, driver: &Driver) -> bool {
+        let all = lock(&self.all).all();
+        // Every stream is asked, so that all their frees are being watched from now on.
+        all.iter().filter(|timeline| timeline.poll(driver, timeline.last_free.get()) == Ok(false)).count() > 0
+    }
+
     fn release(&self, driver: &Driver) -> Result<Progress> {
         let Some(timeline) = self.default.get() else { return Ok(Progress::Done) };
         // SAFETY: the default stream is live until the end of this block, and no `Stream` is left.
@@ -95,10 +81,10 @@ impl IdleWait {
     /// The context must be current.
     pub fn is_over(&mut self, driver: &Driver, context: &Context) -> Result<bool> {
         let all = &Registry::of(context).all;
-        let (stamp, numbers) = self.remaining.get_or_insert_with(|| (context.clock().now(), 0..lock(all).next_number));
+        let (stamp, numbers) = self.remaining.get_or_insert_with(|| (context.clock().now(), lock(all).numbers()));
         loop {
             // The lock ends here, since dropping a timeline under it could reach the drop hook.
-            let next = lock(all).by_number.range(numbers.clone()).find_map(|(&at, weak)| Some((at, weak.upgrade()?)));
+            let next = lock(all).first_in(numbers.clone());
             let Some((number, timeline)) = next else { return Ok(true) };
             numbers.start = number;
             if let Some(outstanding) = timeline.outstanding()

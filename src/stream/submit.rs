@@ -2,7 +2,7 @@
 
 use super::{Access, Event, Stream, Usage};
 use crate::context::Stamp;
-use crate::driver::{Driver, RawStream};
+use crate::driver::{DevicePtr, Driver, RawStream, driver};
 use crate::error::Result;
 
 impl Stream {
@@ -124,6 +124,40 @@ impl Stream {
         }
         self.refuse_capture(driver)?;
         usage.claim(driver, self, Access::Write, Stamp::NONE)
+    }
+
+    /// Queues the free of pool memory. The context must be current.
+    ///
+    /// # Safety
+    /// The memory must be ours to free, and this stream must be behind every use of it.
+    #[inline]
+    pub(crate) unsafe fn free(&self, driver: &Driver, address: DevicePtr) -> Result<()> {
+        self.refuse_capture(driver)?;
+        // SAFETY: the caller's promise. A capture that has begun just now makes the call fail, and is not harmed.
+        unsafe { driver.free_async(address, self.raw()) }
+            .or_else(|error| self.refuse_capture(driver).and(Err(error)))?;
+        self.timeline().last_free.raise(self.timeline().clock.now());
+        Ok(())
+    }
+
+    /// A stamp that covers all that is queued so far, by us or by other code.
+    pub(crate) fn stamp_now(&self) -> Stamp {
+        self.timeline().stamp()
+    }
+
+    /// Says without blocking whether the work up to `stamp` is done. The context must be current.
+    pub(crate) fn has_reached(&self, driver: &Driver, stamp: Stamp) -> Result<bool> {
+        self.timeline().poll(driver, stamp)
+    }
+
+    /// Fails unless memory that is handed out for this stream now would be usable: the context must
+    /// not have been reset, and the stream must not be capturing.
+    #[inline]
+    pub(crate) fn check_usable(&self) -> Result<()> {
+        match self.timeline().is_shared() {
+            true => self.context().owner().visit(|driver| self.refuse_capture(driver)),
+            false => self.context().owner().verify(driver()?),
+        }
     }
 
     /// Fails if the stream is capturing. The context must be current.

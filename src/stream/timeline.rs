@@ -44,6 +44,8 @@ pub(crate) struct Timeline {
     is_shared: AtomicBool,
     /// The stamp of the last work that we queued, frees aside.
     latest: Watermark,
+    /// The stamp of the last free that we queued.
+    pub last_free: Watermark,
     done: Watermark,
     markers: Mutex<Markers>,
     failure: OnceLock<Error>,
@@ -54,8 +56,8 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     pub fn new(raw: RawStream, clock: Arc<Clock>, context: Option<Context>) -> Self {
-        let (is_shared, latest, done, markers, failure) = Default::default();
-        Self { raw, is_live: RwLock::new(true), is_shared, latest, done, markers, failure, clock, context }
+        let (is_shared, latest, last_free, done, markers, failure) = Default::default();
+        Self { raw, is_live: RwLock::new(true), is_shared, latest, last_free, done, markers, failure, clock, context }
     }
 
     /// Stamps work that has just been queued.

@@ -126,6 +126,16 @@ impl Usage {
         self.conflicts(access, None).is_empty()
     }
 
+    /// Says without blocking whether every use is done.
+    pub fn poll(&self, driver: &Driver) -> Result<bool> {
+        for (timeline, stamp) in self.conflicts(Access::Write, None) {
+            if !timeline.poll(driver, stamp)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Blocks until the uses that conflict with an access are done, apart from those on `except`.
     pub fn wait(&self, driver: &Driver, access: Access, except: Option<&Stream>) -> Result<()> {
         self.conflicts(access, except).iter().try_for_each(|(timeline, stamp)| timeline.wait(driver, *stamp))

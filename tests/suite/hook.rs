@@ -17,7 +17,7 @@ fn close_returns_the_error_that_a_drop_would_report() -> Result<()> {
     };
     check("cuMemFreeAsync", Box::new(|| DeviceBuffer::<u8>::zeroed(1)?.close()));
     check("cuMemFreeAsync", Box::new(|| pool.close()));
-    check("cuMemHostUnregister", Box::new(|| PinnedBuffer::<u8>::zeroed(1)?.close()));
+    check("cuMemFree", Box::new(|| PinnedBuffer::<u8>::zeroed(1)?.close()));
     check("cuStreamDestroy", Box::new(|| Stream::new()?.close()));
     check("cuEventDestroy", Box::new(|| Event::new()?.close()));
     check("cuModuleUnload", Box::new(|| Module::load(PTX)?.close()));

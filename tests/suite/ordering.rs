@@ -70,7 +70,7 @@ macro_rules! races {
 
             #[cuscope::test(simulator, allow_leaks)]
             fn races_without_waits() {
-                // SAFETY: no race here borrows its pinned memory as a slice, and its release waits for all streams.
+                // SAFETY: no race here borrows its pinned memory as a slice, and its release waits for each stream that used it.
                 unsafe { sim::ignore_stream_waits(true) };
                 // Whether the data comes out wrong is up to timing. The simulator's verdict is not.
                 let _ = catch_unwind(race);

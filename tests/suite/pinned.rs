@@ -100,10 +100,21 @@ fn pages_of_a_lost_context_are_kept_while_a_copy_may_be_running() -> Result<()> 
 
 #[cuscope::test(simulator)]
 fn pinning_tries_again_when_memory_is_short() -> Result<()> {
+    cuscope::sim::set_memory_pools(false);
     let gpu = Context::primary(0)?;
     cuscope::sim::fail_next("cuMemHostRegister", 2);
-    assert_eq!(PinnedBuffer::from_slice_in(&[1], &gpu)?.as_slice()?, [1]);
+    let first = PinnedBuffer::from_slice_in(&[1], &gpu)?;
+    assert_eq!(first.as_slice()?, [1]);
     (0..2).for_each(|_| cuscope::sim::fail_next("cuMemHostRegister", 2));
     refused(PinnedBuffer::from_slice_in(&[1], &gpu), &["on the host"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn pages_are_registered_when_the_host_pool_is_full() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    cuscope::sim::fail_next("cuMemAllocFromPoolAsync", 2);
+    let made = calls(|| assert_eq!(PinnedBuffer::from_slice_in(&[1], &gpu).unwrap().as_slice(), Ok(&[1][..])));
+    assert!(made.contains(&"cuMemHostRegister"), "{made:?}");
     Ok(())
 }

@@ -124,6 +124,8 @@ fn calls_that_would_ruin_a_capture_are_refused() -> Result<()> {
             pollster::block_on(stream.done()),
             DeviceBuffer::<u32>::zeroed_in(1, &stream).map(drop),
             DeviceBuffer::<u32>::zeroed_in(1, &pool).map(drop),
+            // SAFETY: it is not read.
+            unsafe { DeviceBuffer::<u32>::uninitialized_in(1, &pool) }.map(drop),
             buffer.to_vec().map(drop),
             buffer.copy_from_slice(&[1]),
             buffer.copy_to_pinned(&mut host, &stream),

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::support::foreign::{allocate, read};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const ATTRIBUTE_CONTEXT: i32 = 1;
 const RELEASE_THRESHOLD: i32 = 4;
@@ -31,11 +31,7 @@ fn holds_up_launches(context: Handle, release: impl FnOnce() + Send) -> bool {
         scope.spawn(|| (foreign::push(context), release()));
         std::thread::sleep(Duration::from_millis(200));
         let launcher = scope.spawn(|| (foreign::push(context), assert_eq!(launch(kernel, other, &[open_flag]), 0)));
-        let start = Instant::now();
-        while !launcher.is_finished() && start.elapsed() < Duration::from_secs(1) {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        let was_held_up = !launcher.is_finished();
+        let was_held_up = !crate::support::within(Duration::from_secs(1), || launcher.is_finished());
         gate.open();
         was_held_up
     })

@@ -41,6 +41,16 @@ fn written_elsewhere(place: &impl cuscope::Place, stream: &Stream) -> Result<Spe
     holding_data(buffer)
 }
 
+/// A pinned buffer with a copy that nobody has waited for.
+fn pinned_in_use(stream: &Stream) -> Result<Specimen> {
+    let pinned = PinnedBuffer::from_slice_in(&DATA, stream)?;
+    DeviceBuffer::zeroed_in(256, stream)?.copy_from_pinned(&pinned, stream)?;
+    specimen(pinned, PinnedBuffer::context, |pinned| {
+        assert_eq!(pinned.as_slice()?, DATA);
+        pinned.context().free_memory().map(drop)
+    })
+}
+
 /// Another library's allocation, which knows nothing of contexts.
 struct ForeignMemory(Address);
 
@@ -120,11 +130,7 @@ kinds! {
     borrowed_stream = |stream| specimen(unsafe { Stream::borrow_raw(std::ptr::null_mut(), stream.context()) }?, Stream::context, Stream::synchronize);
     future = |stream| specimen((stream.done(), stream.clone()), |(_, stream)| stream.context(), |(_, stream)| pollster::block_on(stream.done()));
     event = |stream| specimen(Event::new_in(stream.context())?, Event::context, Event::synchronize);
-    pinned = |stream| {
-        let pinned = PinnedBuffer::from_slice_in(&DATA, stream)?;
-        DeviceBuffer::zeroed_in(256, stream)?.copy_from_pinned(&pinned, stream)?;
-        specimen(pinned, PinnedBuffer::context, |pinned| pinned.as_slice().map(|values| assert_eq!(values, DATA)).and(pinned.context().free_memory().map(drop)))
-    };
+    pinned = |stream| pinned_in_use(stream);
     module = |stream| specimen(Module::load_in(PTX, stream.context())?, Module::context, |module| module.function("add").map(drop));
     function = |stream| specimen(Kernels::load(stream.context())?, |kernels| kernels.add.context(), |kernels| {
         let mut target = DeviceBuffer::zeroed_in(256, kernels.add.context())?;
@@ -133,6 +139,8 @@ kinds! {
     });
     bound = |stream| foreign_memory(stream);
     buffer_without_a_memory_pool(simulator) = |stream| written_elsewhere(stream, stream);
+    pooled_buffer_without_a_memory_pool(simulator) = |stream| pooled_buffer(stream);
+    pinned_without_a_memory_pool(simulator) = |stream| pinned(stream);
 }
 
 /// The one row that takes all kinds at once, a thread each, since it has to run so many times.

@@ -300,12 +300,13 @@ pub fn note_foreign_failure() {
 }
 
 pub fn with_each_driver_call_failing_in_turn(make: Make) -> Result<()> {
-    const PAIRS: [(&str, &str); 7] = [
+    const PAIRS: [(&str, &str); 8] = [
         ("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"),
         ("cuCtxCreate", "cuCtxDestroy"),
         ("cuStreamCreate", "cuStreamDestroy"),
         ("cuEventCreate", "cuEventDestroy"),
         ("cuMemAlloc", "cuMemFree"),
+        ("cuMemPoolCreate", "cuMemPoolDestroy"),
         ("cuMemHostRegister", "cuMemHostUnregister"),
         ("cuModuleLoad", "cuModuleUnload"),
     ];

@@ -34,13 +34,21 @@ pub fn settle() {
     assert!(cuscope::finish_releases(Duration::from_secs(30)), "a release did not finish");
 }
 
-#[track_caller]
-pub fn eventually(mut holds: impl FnMut() -> bool) {
+/// Says whether something comes true in time.
+pub fn within(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(30), "it never came true");
+        if start.elapsed() > limit {
+            return false;
+        }
         std::thread::sleep(Duration::from_millis(1));
     }
+    true
+}
+
+#[track_caller]
+pub fn eventually(holds: impl FnMut() -> bool) {
+    assert!(within(Duration::from_secs(30), holds), "it never came true");
 }
 
 /// Checks that a call failed with a message that has all of `parts`.
