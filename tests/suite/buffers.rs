@@ -74,11 +74,41 @@ fn devices_without_a_pool_or_peer_access_work_too() {
     );
 }
 
+fn peer_access_calls(work: impl FnOnce() -> Result<()>) -> usize {
+    calls(|| work().unwrap()).iter().filter(|&&name| name == "cuCtxEnablePeerAccess").count()
+}
+
 #[cuscope::test(simulator)]
-fn peer_access_is_enabled_once_for_each_direction() -> Result<()> {
+fn peer_access_is_enabled_once_for_each_direction_for_plain_memory() -> Result<()> {
+    sim::set_memory_pools(false);
     let _alive = two_contexts()?;
-    let made = calls(|| (0..3).for_each(|_| copies_every_way().unwrap()));
-    assert_eq!(made.iter().filter(|&&name| name == "cuCtxEnablePeerAccess").count(), 2);
+    assert_eq!(peer_access_calls(|| (0..3).try_for_each(|_| copies_every_way())), 2);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_copy_of_pool_memory_leaves_peer_access_to_the_program() -> Result<()> {
+    let (first, second) = two_contexts()?;
+    copies_every_way()?;
+    let _scope = first.enter()?;
+    must!(cuCtxEnablePeerAccess(foreign::handle(&second), 0));
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn borrowed_memory_gets_peer_access_only_if_it_is_plain() -> Result<()> {
+    let (lender, other) = two_contexts()?;
+    let (_scope, mut target) = (lender.enter()?, DeviceBuffer::<u8>::zeroed_in(8, &other)?);
+    let stream = Stream::new()?;
+    let pooled = cu::get!(|out| cuMemAllocAsync(out, 8, stream.as_raw() as _));
+    for (address, expected) in [(pooled, 0), (foreign::allocate(8), 1)] {
+        // SAFETY: its one pending use is on that stream, and it is freed only after the copy.
+        let source = unsafe { DeviceBuffer::borrow_raw(address, 8, &stream) }?;
+        assert_eq!(peer_access_calls(|| target.copy_from(&source)), expected);
+        drop(source);
+        stream.synchronize()?;
+        must!(cuMemFree_v2(address));
+    }
     Ok(())
 }
 

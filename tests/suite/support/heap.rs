@@ -1,4 +1,4 @@
-//! The tests' allocator, which counts.
+//! The tests' allocator, which counts, and can be made to run out.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -10,6 +10,8 @@ struct Counting;
 static ALLOCATOR: Counting = Counting;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
+static REFUSED_SIZE: AtomicUsize = AtomicUsize::new(usize::MAX);
+static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 thread_local! {
     /// This thread's allocations and its balance of bytes, outside the simulator.
@@ -23,9 +25,12 @@ fn note(allocations: usize, bytes: isize) {
     }
 }
 
-// SAFETY: every call is passed on to `System` unchanged.
+// SAFETY: every call fails, or is passed on to `System` unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() >= REFUSED_SIZE.load(Relaxed) && live_bytes() + layout.size() > LIMIT.load(Relaxed) {
+            return std::ptr::null_mut();
+        }
         note(1, layout.size() as isize);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
@@ -48,4 +53,10 @@ pub fn measure(work: impl FnOnce()) -> (usize, isize) {
     let before = OWN.get();
     work();
     (OWN.get().0 - before.0, OWN.get().1 - before.1)
+}
+
+/// Makes allocations of `size` bytes or more fail if they would take the heap past `limit`.
+pub fn refuse_allocations_of(size: usize, limit: usize) {
+    LIMIT.store(limit, Relaxed);
+    REFUSED_SIZE.store(size, Relaxed);
 }
