@@ -130,3 +130,37 @@ fn mixing_contexts_names_both_before_any_driver_call() -> Result<()> {
     assert_eq!(made, []);
     Ok(())
 }
+
+#[cuscope::test(simulator)]
+fn the_advice_for_a_code_names_its_real_cause() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let cases: [(i32, &[&str]); 4] = [
+        (804, &["forward-compatibility", "search path"]),
+        (46, &["exclusive mode", "this process", "Context::primary"]),
+        (700, &["whole process"]),
+        (721, &["TENSOR_MEMORY_LEAK", "whole process"]),
+    ];
+    for (code, parts) in cases {
+        sim::fail_next("cuCtxSynchronize", code);
+        refused(gpu.synchronize(), parts);
+    }
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+#[ignore = "needs cuda.h, which scripts/toolkit-env fetches"]
+fn every_code_in_cuda_h_has_its_name() -> Result<()> {
+    let header = std::fs::read_to_string(std::env::var("CUDA_TOOLKIT_PATH").unwrap() + "/include/cuda.h").unwrap();
+    let definitions = header.lines().filter_map(|line| line.trim().strip_prefix("CUDA_ERROR_")?.split_once('='));
+    let (gpu, mut count) = (Context::primary(0)?, 0);
+    for (name, value) in definitions {
+        sim::fail_next("cuCtxSynchronize", value.trim().trim_end_matches(',').parse().unwrap());
+        // A few codes have an error of their own.
+        if let Err(error @ Error::Driver { .. }) = gpu.synchronize() {
+            assert!(error.to_string().contains(&format!("CUDA_ERROR_{} (", name.trim())), "{name}: {error}");
+            count += 1;
+        }
+    }
+    assert!(count > 90);
+    Ok(())
+}
