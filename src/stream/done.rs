@@ -8,34 +8,39 @@ use crate::context::Stamp;
 use crate::driver::{RawStream, process};
 use crate::error::{Code, Error, Result};
 use crate::util::{contain_panic, lock};
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::task::{self, Poll, Waker};
 
-#[derive(Default)]
-struct Signal {
-    status: Option<Code>,
-    waker: Option<Waker>,
+/// Names a future to the driver's callback, which may come after the future is gone, or never.
+type Key = usize;
+
+enum Signal {
+    Waiting(Option<Waker>),
+    Ended(Code),
 }
 
-type News = (Arc<Mutex<Signal>>, Code);
+/// The state of each `Done` that has queued its callback.
+static SIGNALS: Mutex<BTreeMap<Key, Signal>> = Mutex::new(BTreeMap::new());
 
-static TO_WAKING_THREAD: OnceLock<Sender<News>> = OnceLock::new();
+static TO_WAKING_THREAD: OnceLock<Sender<(Key, Code)>> = OnceLock::new();
 
 fn start_waking_thread() -> Result<()> {
     if TO_WAKING_THREAD.get().is_some() {
         return Ok(());
     }
-    let (sender, receiver) = channel::<News>();
+    let (sender, receiver) = channel::<(Key, Code)>();
     let wake_all = move || {
-        for (signal, status) in receiver {
-            contain_panic(move || {
-                let waker = std::mem::replace(&mut *lock(&signal), Signal { status: Some(status), waker: None }).waker;
-                waker.into_iter().for_each(Waker::wake);
-            });
+        for (key, status) in receiver {
+            let before = lock(&SIGNALS).get_mut(&key).map(|signal| std::mem::replace(signal, Signal::Ended(status)));
+            if let Some(Signal::Waiting(Some(waker))) = before {
+                contain_panic(|| waker.wake());
+            }
         }
     };
     let thread = std::thread::Builder::new().name("cuscope-wake".to_owned());
@@ -45,41 +50,57 @@ fn start_waking_thread() -> Result<()> {
     Ok(())
 }
 
-unsafe extern "C" fn callback(_: RawStream, status: Code, signal: *mut c_void) {
-    // SAFETY: `subscribe` made the pointer with `Arc::into_raw`, and the driver calls us once.
-    let signal = unsafe { Arc::from_raw(signal.cast::<Mutex<Signal>>()) };
+extern "C" fn callback(_: RawStream, status: Code, key: *mut c_void) {
     if let Some(sender) = TO_WAKING_THREAD.get() {
-        let _ = sender.send((signal, status));
+        let _ = sender.send((key.addr(), status));
     }
 }
 
-/// Queues the callback. Returns its signal, and the stamp of the work that comes before it.
-fn subscribe(stream: &Stream) -> Result<(Arc<Mutex<Signal>>, Stamp)> {
-    stream.context().run(|driver| {
-        stream.refuse_capture(driver)?;
-        start_waking_thread()?;
-        let signal = Arc::<Mutex<Signal>>::default();
-        stream.timeline().stamp();
-        let covers = stream.timeline().clock.tick();
-        // If the call fails, this reference leaks: `cuda.h` does not say that no callback follows.
-        let data = Arc::into_raw(signal.clone()).cast_mut().cast();
-        // Not `cuLaunchHostFunc`, whose function is never called after a fault.
-        // SAFETY: the stream is live, and `callback` takes such a pointer.
-        unsafe { driver.add_callback(stream.raw(), callback, data, 0) }?;
-        Ok((signal, covers))
-    })
+/// An entry in `SIGNALS`, which is removed when this is dropped.
+struct Subscription {
+    key: Key,
+    /// The stamp of the work that comes before the callback.
+    covers: Stamp,
+}
+
+impl Subscription {
+    fn new(stream: &Stream) -> Result<Self> {
+        static NEXT_KEY: AtomicUsize = AtomicUsize::new(0);
+        stream.context().run(|driver| {
+            stream.refuse_capture(driver)?;
+            start_waking_thread()?;
+            stream.timeline().stamp();
+            let subscription = Self { key: NEXT_KEY.fetch_add(1, Relaxed), covers: stream.timeline().clock.tick() };
+            lock(&SIGNALS).insert(subscription.key, Signal::Waiting(None));
+            // Not `cuLaunchHostFunc`, whose function is never called after a fault.
+            // SAFETY: the stream is live, and `callback` does not read through its pointer.
+            unsafe {
+                driver.add_callback(stream.raw(), callback, std::ptr::without_provenance_mut(subscription.key), 0)
+            }?;
+            Ok(subscription)
+        })
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        if !process::is_forked() {
+            let signal = lock(&SIGNALS).remove(&self.key);
+            drop(signal); // after the lock: a waker's drop is user code
+        }
+    }
 }
 
 /// The future of [`Stream::done`].
 #[must_use = "this only watches the work; await it, or call `synchronize`"]
 pub struct Done {
     stream: Stream,
-    subscription: Result<(Arc<Mutex<Signal>>, Stamp)>,
+    subscription: Result<Subscription>,
 }
 
 impl Done {
     pub(super) fn new(stream: &Stream) -> Self {
-        Self { stream: stream.clone(), subscription: subscribe(stream) }
+        Self { stream: stream.clone(), subscription: Subscription::new(stream) }
     }
 }
 
@@ -88,33 +109,23 @@ impl Future for Done {
 
     fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<()>> {
         process::refuse_fork()?;
-        let (signal, covers) = self.subscription.as_ref().map_err(Error::clone)?;
+        let subscription = self.subscription.as_ref().map_err(Error::clone)?;
         // Wakers are cloned and dropped outside the lock, since both run user code.
         let mut waker = Some(task.waker().clone());
-        let status = {
-            let mut signal = lock(signal);
-            if signal.status.is_none() {
-                std::mem::swap(&mut signal.waker, &mut waker);
+        let status = match lock(&SIGNALS).entry(subscription.key).or_insert(Signal::Waiting(None)) {
+            Signal::Ended(status) => Some(*status),
+            Signal::Waiting(stored) => {
+                std::mem::swap(stored, &mut waker);
+                None
             }
-            signal.status
         };
         match status {
             None => Poll::Pending,
             Some(Code::SUCCESS) => {
-                self.stream.timeline().note_done(*covers);
+                self.stream.timeline().note_done(subscription.covers);
                 Poll::Ready(Ok(()))
             }
             Some(code) => Poll::Ready(Err(Error::from_driver("the stream's work", code))),
-        }
-    }
-}
-
-impl Drop for Done {
-    /// The signal lives until the work ends, and must not keep a cancelled task alive that long.
-    fn drop(&mut self) {
-        if let (Ok((signal, _)), false) = (&self.subscription, process::is_forked()) {
-            let waker = lock(signal).waker.take();
-            drop(waker); // after the lock: it is user code
         }
     }
 }

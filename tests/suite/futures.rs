@@ -200,3 +200,14 @@ fn cancelling_a_task_in_mid_copy_does_not_stall_the_executor() -> Result<()> {
     gate.open();
     Ok(())
 }
+
+#[cuscope::test(allow_leaks)]
+fn done_keeps_no_memory_after_a_fault() -> Result<()> {
+    let stream = Stream::new_in(&Context::primary(0)?)?;
+    Kernels::load(stream.context())?.fault(&stream)?;
+    refused(stream.synchronize(), &["ILLEGAL_ADDRESS"]);
+    let await_done = || drop(refused(pollster::block_on(stream.done()), &["ILLEGAL_ADDRESS"]));
+    await_done();
+    assert_eq!(heap::measure(|| (0..100).for_each(|_| await_done())).1, 0);
+    Ok(())
+}
