@@ -35,8 +35,12 @@ fn program() {
 
 /// Returns the program's stdout and stderr.
 fn run_with(library_folder: &Path, variables: &[(&str, &str)]) -> (String, String) {
+    run_program("program", library_folder, variables)
+}
+
+fn run_program(name: &str, library_folder: &Path, variables: &[(&str, &str)]) -> (String, String) {
     let output = Command::new(std::env::current_exe().unwrap())
-        .args(["program", "--exact", "--ignored", "--nocapture"])
+        .args([name, "--exact", "--ignored", "--nocapture"])
         .env_clear()
         .env("LD_LIBRARY_PATH", library_folder)
         .envs(variables.iter().copied())
@@ -52,23 +56,23 @@ fn assert_says(library_folder: &Path, variables: &[(&str, &str)], part: &str) {
     assert!(stdout.contains(part) && stderr.is_empty(), "{stdout}{stderr}");
 }
 
-/// Builds a library whose only function is `cuDriverGetVersion`.
-fn fake_driver(name: &str, version: i32, code: i32) -> PathBuf {
+/// Builds a shared library from Rust source, in a folder of its own.
+fn build_library(name: &str, file: &str, source: &str) -> PathBuf {
     let folder = folder(name);
-    let source = format!(
-        "#[no_mangle] pub extern \"C\" fn cuDriverGetVersion(out: &mut i32) -> i32 {{ *out = {version}; {code} }}"
-    );
     std::fs::write(folder.join("fake.rs"), source).unwrap();
     let mut rustc = Command::new(Path::new(env!("CARGO")).with_file_name("rustc"));
     assert!(
-        rustc
-            .args(["fake.rs", "--crate-type=cdylib", "-o", "libcuda.so.1"])
-            .current_dir(&folder)
-            .status()
-            .unwrap()
-            .success()
+        rustc.args(["fake.rs", "--crate-type=cdylib", "-o", file]).current_dir(&folder).status().unwrap().success()
     );
     folder
+}
+
+/// Builds a library whose only function is `cuDriverGetVersion`.
+fn fake_driver(name: &str, version: i32, code: i32) -> PathBuf {
+    let source = format!(
+        "#[no_mangle] pub extern \"C\" fn cuDriverGetVersion(out: &mut i32) -> i32 {{ *out = {version}; {code} }}"
+    );
+    build_library(name, "libcuda.so.1", &source)
 }
 
 #[test]
@@ -123,4 +127,37 @@ fn the_simulators_library_prints_calls_and_violations() {
             "{stdout}{stderr}"
         );
     }
+}
+
+const COMPILER: &str = "libnvidia-ptxjitcompiler.so.1";
+
+/// Like the real one, it registers an exit handler when it is loaded. That handler calls `AT_EXIT`.
+const FAKE_COMPILER: &str = r#"
+    #[no_mangle] pub static mut AT_EXIT: Option<extern "C" fn()> = None;
+    extern "C" { fn atexit(handler: unsafe extern "C" fn()); }
+    unsafe extern "C" fn at_exit() { if let Some(callback) = AT_EXIT { callback() } }
+    unsafe extern "C" fn on_load() { atexit(at_exit) }
+    #[used] #[link_section = ".init_array"] static ON_LOAD: unsafe extern "C" fn() = on_load;
+"#;
+
+#[test]
+#[ignore = "another test runs it"]
+fn program_that_compiles_late() -> Result<()> {
+    extern "C" fn when_the_compiler_shuts_down() {
+        println!("another thread gets {:?}", std::thread::spawn(Device::count).join().unwrap());
+    }
+    cuscope::Module::load_in(include_str!("fixtures/kernels.ptx"), &Context::primary(0)?)?.close()?;
+    // SAFETY: the library is the fake one, and this is how the driver loads it when its disk cache misses.
+    unsafe {
+        let compiler = Box::leak(Box::new(libloading::Library::new(COMPILER).unwrap()));
+        **compiler.get::<*mut Option<extern "C" fn()>>("AT_EXIT").unwrap() = Some(when_the_compiler_shuts_down);
+    }
+    Ok(())
+}
+
+#[test]
+fn other_threads_are_kept_out_before_the_drivers_compiler_shuts_down() {
+    let search_path = std::env::join_paths([simulator(), &build_library("compiler", COMPILER, FAKE_COMPILER)]).unwrap();
+    let (stdout, _) = run_program("program_that_compiles_late", search_path.as_ref(), &[]);
+    assert!(stdout.contains("another thread gets Err(ShutDown)"), "{stdout}");
 }

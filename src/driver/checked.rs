@@ -4,7 +4,6 @@ use super::handles::*;
 use super::table::Driver;
 use crate::error::{Code, Error, Result};
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// `CUdevice_attribute`.
 #[derive(Clone, Copy)]
@@ -150,11 +149,6 @@ impl Driver {
         // SAFETY: the caller's promise; both arrays have two entries, which describe `log`.
         let loaded =
             unsafe { self.load_module_with_options(image.as_ptr(), 2, options.as_mut_ptr(), values.as_mut_ptr()) };
-        // The first text makes the driver load its compiler, which has exit handlers of its own.
-        static HAS_COMPILED: AtomicBool = AtomicBool::new(false);
-        if image.is_ascii() && !HAS_COMPILED.swap(true, Relaxed) {
-            super::process::go_first_at_exit();
-        }
         loaded.map_err(|error| match error {
             // The 200s and 300s of `CUresult` that a load can give are about the image.
             Error::Driver { code: code @ (200 | 209 | 218 | 222..=225 | 300..=303), .. } => {

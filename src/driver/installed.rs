@@ -26,6 +26,17 @@ pub(crate) fn loaded(symbol: &str) -> Result<Option<*const c_void>> {
     Ok(unsafe { library.get::<*const c_void>(symbol) }.ok().map(|address| *address))
 }
 
+/// Loads the driver's PTX compiler, which the driver would do when it first has to compile.
+///
+/// The compiler registers exit handlers as it is loaded, and ours must be registered after those.
+pub(super) fn load_compiler() {
+    if cfg!(target_os = "linux") {
+        // SAFETY: the library of this name is part of the driver, which loads it at any time.
+        // If it is missing, the driver says so when it needs it.
+        std::mem::forget(unsafe { Library::new("libnvidia-ptxjitcompiler.so.1") }.ok());
+    }
+}
+
 /// Looks up a symbol of the table.
 pub(super) fn find(symbol: &str) -> Result<Option<*const c_void>> {
     #[cfg(feature = "cust-raw")]

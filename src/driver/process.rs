@@ -1,7 +1,8 @@
-//! Notices the two ends of a driver's life: a fork, and the exit of the process.
+//! The ends of a driver's life: a fork, the exit of the process, and the unloading of our own code.
 
 use crate::error::{Error, Result};
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::time::{Duration, Instant};
@@ -14,7 +15,11 @@ const EXITING: u8 = 2;
 /// Starts in progress, plus one for good once one has succeeded.
 static STARTS: AtomicUsize = AtomicUsize::new(0);
 
-thread_local!(static RUNS_THE_EXIT: Cell<bool> = const { Cell::new(false) });
+thread_local! {
+    static RUNS_THE_EXIT: Cell<bool> = const { Cell::new(false) };
+    /// How many `ExitHold`s this thread has. If it runs the exit, it must not wait for those.
+    static OWN_HOLDS: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Whether this process was forked from one that had the driver. Ask before taking any lock: the
 /// thread that held it does not exist here.
@@ -64,6 +69,7 @@ impl Starting {
     }
 
     pub fn succeed(self) {
+        keep_our_code_loaded();
         go_first_at_exit();
         std::mem::forget(self);
     }
@@ -84,7 +90,10 @@ static SLOTS: [Slot; 64] = [const { Slot(AtomicBool::new(false)) }; 64];
 static OVERFLOW: AtomicUsize = AtomicUsize::new(0);
 
 /// Delays the driver's shutdown, which corrupts the heap if other threads are still inside it.
-pub(crate) struct ExitHold(Option<&'static Slot>);
+pub(crate) struct ExitHold {
+    slot: Option<&'static Slot>,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
 
 impl ExitHold {
     /// Take it before asking for the driver, which is refused once the exit has begun.
@@ -97,18 +106,20 @@ impl ExitHold {
             OWN.set(Some(slot));
             slot
         });
-        if slot.0.compare_exchange(false, true, SeqCst, SeqCst).is_ok() {
-            return Self(Some(slot));
+        OWN_HOLDS.set(OWN_HOLDS.get() + 1);
+        let slot = slot.0.compare_exchange(false, true, SeqCst, SeqCst).is_ok().then_some(slot);
+        if slot.is_none() {
+            OVERFLOW.fetch_add(1, SeqCst);
         }
-        OVERFLOW.fetch_add(1, SeqCst);
-        Self(None)
+        Self { slot, stays_on_its_thread: PhantomData }
     }
 }
 
 impl Drop for ExitHold {
     #[inline]
     fn drop(&mut self) {
-        match self.0 {
+        OWN_HOLDS.set(OWN_HOLDS.get() - 1);
+        match self.slot {
             Some(slot) => slot.0.store(false, Release),
             None => _ = OVERFLOW.fetch_sub(1, Release),
         }
@@ -116,7 +127,7 @@ impl Drop for ExitHold {
 }
 
 /// Exit handlers run last to first, so this puts ours before all that the driver has registered.
-pub(super) fn go_first_at_exit() {
+fn go_first_at_exit() {
     extern "C" fn keep_other_threads_out() {
         // A thread can be waiting for a kernel that never ends, and the exit must not be.
         const PATIENCE: Duration = Duration::from_secs(3);
@@ -125,13 +136,38 @@ pub(super) fn go_first_at_exit() {
         }
         RUNS_THE_EXIT.set(true);
         let start = Instant::now();
-        let is_held = || OVERFLOW.load(SeqCst) > 0 || SLOTS.iter().any(|slot| slot.0.load(SeqCst));
-        while is_held() && start.elapsed() < PATIENCE {
+        let holds = || OVERFLOW.load(SeqCst) + SLOTS.iter().filter(|slot| slot.0.load(SeqCst)).count();
+        while holds() > OWN_HOLDS.get() && start.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_micros(200));
         }
     }
     // SAFETY: the handler is a plain function that does not unwind.
     unsafe { libc::atexit(keep_other_threads_out) };
+}
+
+/// If cuscope is part of a shared library, makes that one stay mapped after it is closed. Our threads
+/// and the driver's callbacks run its code, and cannot all be stopped.
+fn keep_our_code_loaded() {
+    let our_code = keep_our_code_loaded as *const std::ffi::c_void;
+    #[cfg(unix)]
+    // SAFETY: `Dl_info` is only pointers, for which zero is valid, and `dladdr` fills in a name that ends in a NUL.
+    // With `RTLD_NOLOAD` nothing is loaded or run. For a program's own code the call finds nothing, and need not.
+    unsafe {
+        let mut found = std::mem::zeroed::<libc::Dl_info>();
+        if libc::dladdr(our_code, &mut found) != 0 {
+            libc::dlopen(found.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        }
+    }
+    #[cfg(windows)]
+    {
+        const PIN_BY_ADDRESS: u32 = 0x1 | 0x4;
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            fn GetModuleHandleExW(flags: u32, address: *const u16, module: *mut *mut std::ffi::c_void) -> i32;
+        }
+        // SAFETY: with these flags the second argument is an address in the module, and the third is writable.
+        unsafe { GetModuleHandleExW(PIN_BY_ADDRESS, our_code.cast(), &mut std::ptr::null_mut()) };
+    }
 }
 
 /// Whether `ulimit -v` is set.

@@ -25,6 +25,8 @@ static SOURCE: Mutex<Source> = Mutex::new(Source::Installed);
 /// that does more than look at or change the thread's current context.
 #[inline(always)]
 pub(crate) fn held_driver() -> Result<(&'static Driver, ExitHold)> {
+    // Asked first too, or threads that keep calling after the exit has begun would hold it up.
+    driver()?;
     let hold = ExitHold::take();
     Ok((driver()?, hold))
 }
@@ -51,6 +53,9 @@ fn start() -> Result<&'static Driver> {
         return Ok(driver);
     }
     let driver = source.open()?;
+    if *source == Source::Installed {
+        installed::load_compiler();
+    }
     starting.succeed();
     Ok(DRIVER.get_or_init(|| driver))
 }

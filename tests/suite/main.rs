@@ -7,6 +7,7 @@ mod bound;
 mod buffers;
 mod conformance;
 mod costs;
+mod exit;
 mod futures;
 mod harness;
 mod hook;

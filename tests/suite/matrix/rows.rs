@@ -108,8 +108,6 @@ pub fn in_an_exit_handler_registered_after_the_driver(make: Make) -> Result<()> 
 
 pub fn by_detached_threads(kinds: impl Iterator<Item = Make>) -> Result<()> {
     let gpu = Context::primary(0)?;
-    // An exit while the driver's compiler is first being loaded is beyond any library's help.
-    Kernels::load(&gpu)?;
     let (running, started) = mpsc::channel();
     let threads = kinds.map(|make| {
         let (gpu, running) = (gpu.clone(), running.clone());
