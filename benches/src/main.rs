@@ -54,6 +54,7 @@ fn main() {
     scopes::run(&libraries);
     memory::run(&libraries);
     work::run(&libraries);
-    // Last, since it leaves the driver's allocator in another state.
+    // Last, since they leave the driver's allocator in another state.
+    memory::many_readers(&libraries);
     memory::drop_many(&libraries);
 }

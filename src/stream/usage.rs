@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::lease::Lease;
 use crate::util::lock;
 use smallvec::SmallVec;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// From this many streams on, a new reader takes the place of readers that have been dropped.
@@ -42,7 +43,12 @@ impl Use {
 
     #[inline]
     fn is_on(&self, stream: &Stream) -> bool {
-        Arc::ptr_eq(&self.timeline, stream.timeline())
+        self.key() == key_of(stream)
+    }
+
+    #[inline]
+    fn key(&self) -> StreamKey {
+        Arc::as_ptr(&self.timeline).addr()
     }
 
     /// The work of this stream that another access must come after.
@@ -59,7 +65,99 @@ impl Use {
     }
 }
 
-type Uses = SmallVec<[Use; 3]>;
+/// The address of a stream's timeline.
+type StreamKey = usize;
+
+#[inline]
+fn key_of(stream: &Stream) -> StreamKey {
+    Arc::as_ptr(stream.timeline()).addr()
+}
+
+/// The uses of one piece of memory, one for each stream.
+#[derive(Default)]
+struct Uses {
+    /// Every stream that wrote, and as many readers as fit without the heap.
+    few: SmallVec<[Use; 3]>,
+    /// The other readers. A new reader need not look at them, except to sweep out the finished ones.
+    crowd: Option<Box<Crowd>>,
+}
+
+#[derive(Default)]
+struct Crowd {
+    readers: HashMap<StreamKey, Use>,
+    /// Twice the number of uses that the last sweep left, which keeps the cost of sweeps linear.
+    sweep_at: usize,
+}
+
+impl Uses {
+    #[inline]
+    fn len(&self) -> usize {
+        self.few.len() + self.crowd.as_ref().map_or(0, |crowd| crowd.readers.len())
+    }
+
+    #[inline]
+    fn iter(&self, with_crowd: bool) -> impl Iterator<Item = &Use> {
+        let crowd = self.crowd.as_ref().filter(|_| with_crowd);
+        self.few.iter().chain(crowd.into_iter().flat_map(|crowd| crowd.readers.values()))
+    }
+
+    #[inline]
+    fn find(&mut self, key: StreamKey) -> Option<&mut Use> {
+        let among_few = self.few.iter_mut().find(|found| found.key() == key);
+        among_few.or_else(|| self.crowd.as_mut()?.readers.get_mut(&key))
+    }
+
+    fn remove(&mut self, key: StreamKey) -> Option<Use> {
+        if let Some(at) = self.few.iter().position(|found| found.key() == key) {
+            return Some(self.few.swap_remove(at));
+        }
+        let removed = self.crowd.as_mut()?.readers.remove(&key);
+        self.crowd.take_if(|crowd| crowd.readers.is_empty());
+        removed
+    }
+
+    fn insert(&mut self, new: Use) {
+        if self.few.len() < self.few.inline_size() || !new.timeline.is_done(new.last_write) {
+            self.few.push(new);
+        } else {
+            self.crowd.get_or_insert_default().readers.insert(new.key(), new);
+        }
+    }
+
+    /// Orders `stream` after the conflicting uses. Returns those that it now stands in for.
+    fn take_over(
+        &mut self,
+        driver: &Driver,
+        stream: &Stream,
+        access: Access,
+        stamp: Stamp,
+    ) -> Result<SmallVec<[Use; CROWD]>> {
+        let is_sweep_due = self.len() >= self.crowd.as_ref().map_or(0, |crowd| crowd.sweep_at).max(CROWD);
+        let mut replaced = SmallVec::<[StreamKey; CROWD]>::new();
+        for other in self.iter(access == Access::Write || is_sweep_due).filter(|other| !other.is_on(stream)) {
+            let is_dropped_reader = || other.timeline.is_done(other.last_write) && other.timeline.is_retired();
+            let replace =
+                access == Access::Write || other.timeline.is_done(other.last) || (is_sweep_due && is_dropped_reader());
+            let wait_for = if replace { other.last } else { other.last_write };
+            // SAFETY: a `Stream` keeps its timeline live.
+            unsafe { other.timeline.order_before(driver, wait_for, stream.timeline()) }?;
+            if replace {
+                replaced.push(other.key());
+            }
+        }
+        let replaced = replaced.into_iter().filter_map(|key| self.remove(key)).collect();
+        let mut own = self.remove(key_of(stream)).unwrap_or_else(|| Use::new(stream));
+        // Stamped anew, so that whoever waits for this use also waits for the waits above.
+        own.note(access, stamp.max(stream.timeline().stamp()));
+        own.is_informed = true;
+        self.insert(own);
+        let left = self.len();
+        if let Some(crowd) = self.crowd.as_mut().filter(|_| is_sweep_due) {
+            crowd.sweep_at = 2 * left;
+        }
+        Ok(replaced)
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Usage(Mutex<Uses>);
@@ -75,15 +173,15 @@ impl Usage {
         let timeline = unsafe { Lease::leaning(stream.timeline()) };
         let stamp = timeline.stamp();
         let uses = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        uses.push(Use { timeline, last: stamp, last_write: stamp, is_informed: true });
+        uses.few.push(Use { timeline, last: stamp, last_write: stamp, is_informed: true });
     }
 
     /// Makes `stream` wait for the uses that conflict with an access, and notes that access.
     #[inline(always)]
     pub fn claim(&self, driver: &Driver, stream: &Stream, access: Access, stamp: Stamp) -> Result<()> {
         let mut uses = lock(&self.0);
-        let is_alone = uses.len() == 1;
-        if let Some(own) = uses.iter_mut().find(|found| found.is_on(stream))
+        let is_alone = uses.few.len() == 1 && uses.crowd.is_none();
+        if let Some(own) = uses.find(key_of(stream))
             && (is_alone || (access == Access::Read && own.is_informed))
         {
             own.note(access, stamp);
@@ -97,7 +195,7 @@ impl Usage {
     #[cold]
     fn claim_from_others(&self, driver: &Driver, stream: &Stream, access: Access, stamp: Stamp) -> Result<()> {
         // The lock ends with the closure. Dropping a replaced timeline can reach the drop hook.
-        let take_over = || take_over(&mut lock(&self.0), driver, stream, access, stamp);
+        let take_over = || lock(&self.0).take_over(driver, stream, access, stamp);
         stream.context().owner().relaxed(driver, take_over)?.map(drop)
     }
 
@@ -108,16 +206,21 @@ impl Usage {
     #[cold]
     pub fn confirm(&self, stream: &Stream, access: Access, stamp: Stamp) {
         let mut uses = lock(&self.0);
+        let uses = &mut *uses;
+        let mut own = uses.remove(key_of(stream)).unwrap_or_else(|| Use::new(stream));
         if access == Access::Write {
-            uses.iter_mut().filter(|other| !other.is_on(stream)).for_each(|other| other.is_informed = false);
+            let crowd = uses.crowd.iter_mut().flat_map(|crowd| crowd.readers.values_mut());
+            uses.few.iter_mut().chain(crowd).for_each(|other| other.is_informed = false);
         }
-        own_use(&mut uses, stream).note(access, stamp);
+        own.note(access, stamp);
+        uses.insert(own);
     }
 
     /// The unfinished uses that conflict with an access, apart from those on `except`.
     fn conflicts(&self, access: Access, except: Option<&Stream>) -> SmallVec<[(Arc<Timeline>, Stamp); 3]> {
         let uses = lock(&self.0);
-        let others = uses.iter().filter(|other| !except.is_some_and(|stream| other.is_on(stream)));
+        let others =
+            uses.iter(access == Access::Write).filter(|other| !except.is_some_and(|stream| other.is_on(stream)));
         let unfinished = others.filter(|other| !other.timeline.is_done(other.conflict(access)));
         unfinished.map(|other| (Arc::clone(&other.timeline), other.conflict(access))).collect()
     }
@@ -145,43 +248,6 @@ impl Usage {
     #[inline]
     pub fn ends_on(&mut self, stream: &Stream) -> bool {
         let uses = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        uses.iter().all(|found| found.is_on(stream) || found.timeline.is_done(found.last))
+        uses.iter(true).all(|found| found.is_on(stream) || found.timeline.is_done(found.last))
     }
-}
-
-fn own_use<'a>(uses: &'a mut Uses, stream: &Stream) -> &'a mut Use {
-    let at = uses.iter().position(|found| found.is_on(stream)).unwrap_or_else(|| {
-        uses.push(Use::new(stream));
-        uses.len() - 1
-    });
-    &mut uses[at]
-}
-
-/// Orders `stream` after the conflicting uses. Returns those that it now stands in for.
-fn take_over(
-    uses: &mut Uses,
-    driver: &Driver,
-    stream: &Stream,
-    access: Access,
-    stamp: Stamp,
-) -> Result<SmallVec<[Use; CROWD]>> {
-    let is_crowded = uses.len() >= CROWD;
-    let mut is_replaced = SmallVec::<[bool; CROWD]>::new();
-    for other in uses.iter() {
-        let is_dropped_reader = || other.timeline.is_done(other.last_write) && other.timeline.is_retired();
-        let replace = !other.is_on(stream)
-            && (access == Access::Write || other.timeline.is_done(other.last) || (is_crowded && is_dropped_reader()));
-        if !other.is_on(stream) {
-            let wait_for = if replace { other.last } else { other.last_write };
-            // SAFETY: a `Stream` keeps its timeline live.
-            unsafe { other.timeline.order_before(driver, wait_for, stream.timeline()) }?;
-        }
-        is_replaced.push(replace);
-    }
-    let replaced = (0..uses.len()).rev().filter(|&at| is_replaced[at]).map(|at| uses.swap_remove(at)).collect();
-    let own = own_use(uses, stream);
-    // Stamped anew, so that whoever waits for this use also waits for the waits above.
-    own.note(access, stamp.max(stream.timeline().stamp()));
-    own.is_informed = true;
-    Ok(replaced)
 }

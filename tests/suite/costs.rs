@@ -133,3 +133,15 @@ fn a_buffer_takes_under_256_bytes_of_the_host() -> Result<()> {
     assert!(size_of_val(&buffers[0]) < 256);
     Ok(())
 }
+
+/// Sorting through the other readers takes a list as long as they are many, which shows as heap traffic.
+#[cuscope::test(simulator)]
+fn a_new_reader_does_not_go_through_thousands_of_others() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let shared = DeviceBuffer::from_slice_in(&[1u8], &gpu)?;
+    let targets = (0..3000).map(|_| DeviceBuffer::zeroed_in(1, &Stream::new_in(&gpu)?));
+    let mut targets = targets.collect::<Result<Vec<_>>>()?;
+    let (allocations, _) = heap::measure(|| targets.iter_mut().for_each(|target| target.copy_from(&shared).unwrap()));
+    assert!(allocations < 300, "{allocations}");
+    Ok(())
+}

@@ -147,6 +147,20 @@ races! {
         scraps.iter().try_for_each(|scrap| scrap.to_vec().map(|values| assert_eq!(values, [1])))?;
     }
 
+    fn a_writer_waits_for_each_of_a_crowd_of_live_readers(rig) {
+        let mut shared = DeviceBuffer::from_slice_in(&[1], &rig.gpu)?;
+        let seen = (0..40).map(|_| DeviceBuffer::from_slice_in(&[0], &Stream::new_in(&rig.gpu)?));
+        let mut seen = seen.collect::<Result<Vec<_>>>()?;
+        let gate = rig.kernels.hold(seen[20].stream())?;
+        seen.iter_mut().try_for_each(|target| target.copy_from(&shared))?;
+        // The writer is one of the readers.
+        rig.kernels.add(seen[30].stream(), &rig.data, &mut shared, 100)?;
+        let_races_run();
+        gate.open();
+        assert_eq!(shared.to_vec()?, [101]);
+        seen.iter().try_for_each(|target| target.to_vec().map(|values| assert_eq!(values, [1])))?;
+    }
+
     fn a_copy_across_contexts_waits_for_the_source(rig) {
         let (mut source, mut target) = (rig.blank(0)?, DeviceBuffer::zeroed_in(LARGE, &other_context()?)?);
         let gate = rig.kernels.hold(&rig.streams[1])?;
