@@ -10,7 +10,8 @@ const fn key<T: Clone + Eq + Hash>() {}
 const fn crosses_a_catch<T: UnwindSafe + RefUnwindSafe>() {}
 const fn error<T: std::error::Error + Clone + Send + Sync + 'static>() {}
 
-const _: () = {
+#[allow(dead_code, reason = "it only has to compile")]
+const CHECKS: () = {
     shareable::<(Device, Context, ContextId, ContextBound<u8>, DropFailure, InContext<std::future::Ready<()>>)>();
     shareable::<(DeviceBuffer<u8>, DeviceView<'_, u8>, DeviceViewMut<'_, u8>, PinnedBuffer<u8>, BufferPool)>();
     shareable::<(Stream, Event, Done, Module, Function, LaunchConfig)>();

@@ -73,8 +73,8 @@ fn foreign_memory(stream: &Stream) -> Result<Specimen> {
 }
 
 macro_rules! rows {
-    ($kind:ident $always:tt $($row:ident $options:tt;)*) => {
-        $(rows!(@one $kind $row $always $options);)*
+    ($kind:ident $always:tt $($(#[$condition:meta])* $row:ident $options:tt;)*) => {
+        $($(#[$condition])* rows!(@one $kind $row $always $options);)*
     };
     (@one $kind:ident $row:ident [$($always:tt)*] ($($option:tt)*)) => {
         #[cuscope::test($($always)* $($option)*)]
@@ -101,6 +101,7 @@ macro_rules! kinds {
                     in_thread_local_destructors(stderr = silent);
                     in_an_exit_handler_registered_before_the_driver(allow_leaks, stderr = only_the_handlers_line);
                     in_an_exit_handler_registered_after_the_driver(allow_leaks, stderr = only_the_handlers_line);
+                    #[cfg(unix)]
                     in_a_forked_child(stderr = silent);
                     after_a_reset(allow_leaks, stderr = one_line_about_the_reset);
                     after_a_reset_and_revival(allow_leaks, stderr = one_line_about_the_reset);

@@ -124,6 +124,7 @@ pub fn by_detached_threads(kinds: impl Iterator<Item = Make>) -> Result<()> {
     Ok(())
 }
 
+#[cfg(unix)]
 pub fn in_a_forked_child(make: Make) -> Result<()> {
     let (specimen, gpu, stop) = (alone(make)?, Context::primary(0)?, AtomicBool::new(false));
     let guard = gpu.enter()?;
@@ -155,6 +156,7 @@ pub fn in_a_forked_child(make: Make) -> Result<()> {
     (specimen.exercise)()
 }
 
+#[cfg(unix)]
 fn status_of_fork(child: impl FnOnce() -> bool) -> i32 {
     let mut status = -1;
     // SAFETY: the child runs only `child`, under an alarm, and never returns into the test.
