@@ -58,7 +58,9 @@ impl Context {
     /// # Safety
     /// `raw` must be a context's handle. Unless it is a primary context, it must not be destroyed
     /// until the result, its clones, its scopes and its resources are dropped and
-    /// [`finish_releases`](crate::finish_releases) has returned `true`.
+    /// [`finish_releases`](crate::finish_releases) has returned `true`. It must not be a green context
+    /// that other threads use: such a context may be current on only one thread at a time, and cuscope
+    /// makes it current on any thread that uses or releases its resources.
     #[track_caller]
     pub unsafe fn borrow_raw(raw: *mut c_void) -> Result<Self> {
         if raw.is_null() {

@@ -175,6 +175,10 @@ impl Stream {
     }
 
     /// The `CUstream`, for other libraries. They must not destroy it.
+    ///
+    /// This changes the stream for good, since other code may now queue work on it or begin a capture.
+    /// Each allocation, copy and wait first asks the driver whether it is capturing, its progress is
+    /// watched with events, and its release waits for other code's work too.
     pub fn as_raw(&self) -> *mut c_void {
         self.timeline().share();
         self.raw().0
@@ -207,7 +211,8 @@ impl Stream {
     /// A future that is ready when the work that is queued so far is done.
     ///
     /// It works on any executor and blocks none of its threads. After a kernel's fault it yields the
-    /// error. Dropping it cancels nothing.
+    /// error. Dropping it cancels nothing. One thread calls the wakers of all these futures, so a waker
+    /// that blocks delays the others.
     ///
     /// ```
     /// # cuscope::sim::install()?;
