@@ -140,7 +140,7 @@ pub fn many_readers(libraries: &Libraries) {
     let read = |timer: &Timer, count: u32| {
         let (stream, _scope) = libraries.enter();
         let shared = DeviceBuffer::from_slice_in(&[0u8; 256], &stream).unwrap();
-        let mut targets: Vec<_> = (0..count).map(|_| take(256, &Stream::new().unwrap())).collect();
+        let mut targets: Vec<_> = (0..count).map(|_| take(256, &cuscope::Stream::new().unwrap())).collect();
         let start = Instant::now();
         targets.iter_mut().for_each(|target| target.copy_from(&shared).unwrap());
         timer.report(start.elapsed().as_nanos() as f64 / f64::from(count));
