@@ -4,9 +4,9 @@ use crate::measure::{Timer, row};
 use crate::raw::call;
 use crate::{Libraries, cust_stream};
 use cudarc::driver::CudaContext;
-use cuscope::{BufferPool, DeviceBuffer, Place};
+use cuscope::{BufferPool, DeviceBuffer, Place, Stream};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 fn take(bytes: usize, place: &impl Place) -> DeviceBuffer<u8> {
@@ -137,17 +137,19 @@ pub fn drop_many(libraries: &Libraries) {
 }
 
 pub fn many_readers(libraries: &Libraries) {
-    let read = |timer: &Timer, count: u32| {
+    // Made once, since the driver is slow to make and destroy so many.
+    let streams: LazyLock<Vec<Stream>, _> =
+        LazyLock::new(|| (0..10_000).map(|_| Stream::new_in(&libraries.ours).unwrap()).collect());
+    let read = |timer: &Timer, count: usize| {
         let (stream, _scope) = libraries.enter();
         let shared = DeviceBuffer::from_slice_in(&[0u8; 256], &stream).unwrap();
-        let mut targets: Vec<_> = (0..count).map(|_| take(256, &cuscope::Stream::new().unwrap())).collect();
+        let readers = &streams[..count];
         let start = Instant::now();
-        targets.iter_mut().for_each(|target| target.copy_from(&shared).unwrap());
-        timer.report(start.elapsed().as_nanos() as f64 / f64::from(count));
-        libraries.ours.synchronize().unwrap();
+        readers.iter().for_each(|stream| _ = shared.device_ptr(stream).unwrap());
+        timer.report(start.elapsed().as_nanos() as f64 / count as f64);
     };
     row(
-        "read a buffer on one of many streams",
+        "add one of many reading streams",
         1,
         &[1],
         &[("cuscope, 1,000", &|timer| read(timer, 1000)), ("cuscope, 10,000", &|timer| read(timer, 10_000))],

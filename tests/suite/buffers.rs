@@ -19,6 +19,8 @@ fn two_contexts_and_a_buffer_drop_in_all_six_orders() -> Result<()> {
             all[which] = None;
             expected = if which == 1 { 0 } else { expected };
             assert_eq!(foreign::current(), expected, "{order:?}");
+            // Without a memory pool, the context frees what it kept in the background.
+            settle();
             assert_eq!(foreign::is_primary_active(0), all[0].is_some() || all[2].is_some(), "{order:?}");
         }
         assert!(!foreign::is_pool_memory_in_use());

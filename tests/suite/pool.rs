@@ -35,6 +35,8 @@ fn the_limit_holds_and_new_sizes_push_out_old_ones() -> Result<()> {
     );
     let stream = pool.stream().clone();
     pool.close()?;
+    settle();
+    stream.context().trim_memory()?;
     stream.synchronize()?;
     assert!(!foreign::is_pool_memory_in_use());
     Ok(())
@@ -47,6 +49,8 @@ fn a_buffer_outlives_its_pool() -> Result<()> {
     drop(pool);
     assert_eq!(buffer.to_vec()?, [1]);
     drop(buffer);
+    settle();
+    stream.context().trim_memory()?;
     stream.synchronize()?;
     assert!(!foreign::is_pool_memory_in_use());
     Ok(())

@@ -67,7 +67,11 @@ pub fn is_pool_memory_in_use() -> bool {
         return super::live("device memory") > 0;
     }
     const USED_NOW: i32 = 7;
-    let pool = get!(|out| cuDeviceGetDefaultMemPool(out, 0));
+    let mut pool = 0;
+    match code!(cuDeviceGetDefaultMemPool(&mut pool, 0)) {
+        2 => return false, // under `ulimit -v` there is no pool
+        code => assert_eq!(code, 0),
+    }
     let used: u64 = get!(|out| cuMemPoolGetAttribute(pool, USED_NOW, out));
     used > 0
 }
