@@ -60,18 +60,22 @@ mod cust;
 mod driver;
 mod error;
 mod kernel;
-mod lease;
 mod memory;
+mod release;
+mod scope;
 mod stream;
+mod sync;
 #[cfg(feature = "sim")]
 mod testing;
 mod util;
 
-pub use context::{Context, ContextBound, ContextGuard, Device, FutureExt, InContext, finish_releases};
+pub use context::{Context, Device};
 pub use error::hook::{DropFailure, set_drop_hook};
 pub use error::{ContextId, Error, Result};
 pub use kernel::{Function, KernelArg, LaunchConfig, Module};
 pub use memory::{BufferPool, DeviceBuffer, DeviceView, DeviceViewMut, PinnedBuffer, Place};
+pub use release::finish_releases;
+pub use scope::{ContextBound, ContextGuard, FutureExt, InContext};
 pub use stream::{Done, Event, Stream};
 #[cfg(feature = "sim")]
 pub use testing::sim;

@@ -1,6 +1,5 @@
 //! A GPU, and what can be asked about it without starting a context.
 
-use super::{Context, ContextGuard};
 use crate::driver::{Attribute, RawDevice, held_driver};
 use crate::error::{Error, Result};
 use std::fmt;
@@ -49,15 +48,6 @@ impl Device {
         devices.find(|device| !matches!(device, Ok(device) if device.raw != raw)).unwrap_or(Err(Error::NoDevice))
     }
 
-    /// Enters the device's primary context, starting it if need be.
-    ///
-    /// The context ends with the scope unless something else holds it, and starting one takes about
-    /// a tenth of a second. To enter often, keep a [`Context::primary`].
-    #[track_caller]
-    pub fn enter(self) -> Result<ContextGuard> {
-        Context::primary(self.ordinal())?.enter()
-    }
-
     /// The device's position among the visible ones.
     pub fn ordinal(self) -> usize {
         self.ordinal as usize
@@ -78,7 +68,7 @@ impl Device {
         held_driver()?.0.device_uuid(self.raw)
     }
 
-    /// The size of the device's memory in bytes. See also [`Context::free_memory`].
+    /// The size of the device's memory in bytes. See also [`Context::free_memory`](crate::Context::free_memory).
     pub fn total_memory(self) -> Result<usize> {
         held_driver()?.0.device_memory(self.raw)
     }

@@ -1,18 +1,16 @@
 //! `Context`, the handle that users hold.
 
-use super::device_memory::DeviceMemory;
-use super::host_memory::HostMemory;
-use super::lifetime::{self, Attachment, Handle};
-use super::release::Owned;
-use super::{Clock, ContextGuard, Device, Owner, stack};
-use crate::driver::{Driver, RawContext, driver};
+use super::instance::{self, Attachment, Handle};
+use super::memory::{DeviceMemory, HostMemory};
+use super::{Clock, Device};
+use crate::driver::{ContextRef, Driver, RawContext, driver};
 use crate::error::{ContextId, Error, Result};
+use crate::release::AutoRelease;
 use crate::util::lock;
 use std::any::Any;
 use std::ffi::c_void;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::result::Result as StdResult;
 use std::sync::Arc;
 
 /// A CUDA context. Clones, open scopes and resources all keep it alive.
@@ -42,14 +40,14 @@ impl Context {
     /// If there is no usable driver or no such device.
     #[track_caller]
     pub fn primary(ordinal: usize) -> Result<Self> {
-        lifetime::primary(Device::get(ordinal)?).map(Self)
+        instance::primary(Device::get(ordinal)?).map(Self)
     }
 
     /// A new context on a device, shared with no other library. Prefer [`primary`](Self::primary):
     /// each context costs hundreds of megabytes, and contexts take turns on the device.
     #[track_caller]
     pub fn create(ordinal: usize) -> Result<Self> {
-        lifetime::create(Device::get(ordinal)?).map(Self)
+        instance::create(Device::get(ordinal)?).map(Self)
     }
 
     /// Uses a `CUcontext` that other code owns. cuscope never destroys it. If it is a primary
@@ -67,7 +65,7 @@ impl Context {
             return Err(Error::invalid("the context's handle is null: pass a live CUcontext"));
         }
         // SAFETY: the caller's promise.
-        unsafe { lifetime::borrow(RawContext(raw)) }.map(Self)
+        unsafe { instance::borrow(RawContext(raw)) }.map(Self)
     }
 
     /// Uses the context that the driver has current on this thread, whoever made it so.
@@ -82,29 +80,6 @@ impl Context {
         let raw = driver()?.current_context()?;
         // SAFETY: the caller's promise.
         if raw.is_null() { Err(Error::NoContext) } else { unsafe { Self::borrow_raw(raw.0) } }
-    }
-
-    /// The context of this thread's innermost open scope. It does not ask the driver, so it ignores
-    /// what other libraries have made current.
-    pub fn current() -> Option<Self> {
-        stack::innermost()
-    }
-
-    /// Opens a scope that lasts until the guard is dropped.
-    ///
-    /// # Errors
-    /// [`Error::ContextLost`] if the context was reset. After any error the thread is as it was.
-    #[inline(always)]
-    pub fn enter(&self) -> Result<ContextGuard> {
-        let entry = self.owner().enter(driver()?)?;
-        Ok(ContextGuard::new(stack::open(self, entry)))
-    }
-
-    /// Runs a closure in a scope. Its errors and the entry's come back as one `Result`.
-    #[inline]
-    pub fn scope<T, E: From<Error>>(&self, work: impl FnOnce() -> StdResult<T, E>) -> StdResult<T, E> {
-        let _guard = self.enter()?;
-        work()
     }
 
     /// Waits for all work on all of the context's streams.
@@ -131,35 +106,30 @@ impl Context {
     /// The name by which errors and the drop hook know this context.
     #[inline]
     pub fn id(&self) -> ContextId {
-        self.owner().id
+        self.context_ref().id
     }
 
     /// The `CUcontext`, for other libraries. They must not destroy it.
     pub fn as_raw(&self) -> *mut c_void {
-        self.owner().raw().0
+        self.context_ref().raw().0
     }
 
     /// Drops this handle. If it was the last, releases the context now and returns any error.
     /// Resources hold handles too, until [their release has finished](crate::finish_releases).
     pub fn close(self) -> Result<()> {
-        Arc::into_inner(self.0).map_or(Ok(()), Owned::close)
+        Arc::into_inner(self.0).map_or(Ok(()), AutoRelease::close)
     }
 }
 
 impl Context {
-    /// The context that a constructor without `_in` uses.
-    pub(crate) fn innermost() -> Result<Self> {
-        Self::current().ok_or(Error::NoContext)
-    }
-
     #[inline]
-    pub(crate) fn owner(&self) -> &Owner {
+    pub(crate) fn context_ref(&self) -> &ContextRef {
         &self.0.owner
     }
 
     #[inline]
     pub(crate) fn run<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
-        self.owner().run(work)
+        self.context_ref().run(work)
     }
 
     pub(crate) fn clock(&self) -> &Arc<Clock> {
@@ -168,7 +138,7 @@ impl Context {
 
     /// All contexts that have a handle, those that were reset included.
     pub(super) fn all() -> Vec<Self> {
-        lifetime::all().into_iter().map(Self).collect()
+        instance::all().into_iter().map(Self).collect()
     }
 
     #[inline]
@@ -207,7 +177,7 @@ impl Context {
         tried.push(peer.id());
         if matches!(driver.can_access_peer(self.device().raw, peer.device().raw), Ok(1..)) {
             // SAFETY: `peer` keeps its handle from being destroyed.
-            let _ = unsafe { driver.enable_peer_access(peer.owner().raw(), 0) };
+            let _ = unsafe { driver.enable_peer_access(peer.context_ref().raw(), 0) };
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The CUDA driver: one table of entry points, and the sources that fill it.
 
 mod checked;
+mod context;
 mod handles;
 pub(crate) mod installed;
 pub(crate) mod process;
@@ -8,8 +9,9 @@ mod start;
 mod table;
 
 pub(crate) use checked::Attribute;
+pub(crate) use context::{ContextRef, EnteredBy, pop_context};
 pub(crate) use handles::*;
 #[cfg(feature = "sim")]
 pub(crate) use start::{Source, choose, chosen, is_started};
-pub(crate) use start::{driver, held_driver, running};
+pub(crate) use start::{driver, held_driver};
 pub(crate) use table::Driver;

@@ -55,6 +55,7 @@ impl Starting {
             extern "C" fn in_child() {
                 if STARTS.load(SeqCst) > 0 {
                     ENDINGS.fetch_or(FORKED, SeqCst);
+                    crate::sync::note_fork();
                 }
             }
             // Not a `Once`, which a child could find running. Registering twice does no harm.

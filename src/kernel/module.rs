@@ -2,11 +2,12 @@
 
 use super::Function;
 use super::image::Image;
-use crate::context::ledger::Tag;
-use crate::context::release::{Owned, Patience, Progress, Release};
-use crate::context::{Context, Owner, Request};
+use crate::context::{Context, Request};
+use crate::driver::ContextRef;
 use crate::driver::{Driver, RawModule};
 use crate::error::{Code, Error, Result};
+use crate::release::LeakRecord;
+use crate::release::{AutoRelease, Blocking, Progress, Release};
 use crate::stream::IdleWait;
 use std::ffi::{CString, c_void};
 use std::fmt;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 ///
 /// See [`Function::launch`] for an example.
 #[derive(Clone)]
-pub struct Module(Arc<Owned<Loaded>>);
+pub struct Module(Arc<AutoRelease<Loaded>>);
 
 struct Loaded {
     raw: RawModule,
@@ -29,12 +30,12 @@ struct Loaded {
 impl Release for Loaded {
     const NAME: &'static str = "module";
 
-    fn owner(&self) -> &Owner {
-        self.context.owner()
+    fn context_ref(&self) -> &ContextRef {
+        self.context.context_ref()
     }
 
-    fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
-        if patience == Patience::MustNotBlock {
+    fn release(&mut self, driver: &Driver, blocking: Blocking) -> Result<Progress> {
+        if blocking == Blocking::Forbidden {
             return Ok(Progress::MustBlock);
         }
         if !self.idle_wait.is_over(driver, &self.context)? {
@@ -63,11 +64,14 @@ impl Module {
     #[track_caller]
     pub fn load_in(image: impl AsRef<[u8]>, context: &Context) -> Result<Self> {
         let image = Image::new(image.as_ref())?;
-        let tag = Tag::before::<Loaded>(context.id());
+        let leak_record = LeakRecord::before::<Loaded>(context.id());
         // SAFETY: an `Image` is whole and ends in a NUL.
         let load = || context.run(|driver| unsafe { driver.load_module(image.bytes()) });
         let raw = Request::DriverObject(context.device()).make(load)?;
-        Ok(Self(Arc::new(Owned::new(Loaded { raw, idle_wait: IdleWait::default(), context: context.clone() }, tag))))
+        Ok(Self(Arc::new(AutoRelease::new(
+            Loaded { raw, idle_wait: IdleWait::default(), context: context.clone() },
+            leak_record,
+        ))))
     }
 
     /// Like [`load`](Self::load), from a file.
@@ -121,7 +125,7 @@ impl Module {
     /// Drops this handle. If it was the last, waits for the context's queued work, unloads the
     /// module and returns any error.
     pub fn close(self) -> Result<()> {
-        Arc::into_inner(self.0).map_or(Ok(()), Owned::close)
+        Arc::into_inner(self.0).map_or(Ok(()), AutoRelease::close)
     }
 }
 

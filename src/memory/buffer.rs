@@ -1,13 +1,13 @@
 //! `DeviceBuffer`, and the ways to make one.
 
-use super::allocation::{Allocation, Home, allocate};
+use super::allocation::{Allocation, Source, allocate};
 use super::place::sealed::Kind;
 use super::{DeviceView, DeviceViewMut, Place, size_in_bytes};
 use crate::context::Context;
-use crate::context::ledger::Tag;
-use crate::context::release::Owned;
 use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
+use crate::release::AutoRelease;
+use crate::release::LeakRecord;
 use crate::stream::{Access, Stream};
 use bytemuck::Pod;
 use std::fmt;
@@ -29,7 +29,7 @@ use std::marker::PhantomData;
 /// # Ok::<(), cuscope::Error>(())
 /// ```
 pub struct DeviceBuffer<T: Pod> {
-    pub(crate) allocation: Owned<Allocation>,
+    pub(crate) allocation: AutoRelease<Allocation>,
     len: usize,
     elements: PhantomData<T>,
 }
@@ -94,17 +94,18 @@ impl<T: Pod> DeviceBuffer<T> {
     #[track_caller]
     pub unsafe fn uninitialized_in(len: usize, place: &impl Place) -> Result<Self> {
         let (bytes, place) = (size_in_bytes::<T>(len)?, place.kind());
-        let (tag, home) = match place {
+        let (leak_record, source) = match place {
             // SAFETY: no memory is named.
             _ if bytes == 0 => return unsafe { Self::borrow_raw(0, len, &place.stream()?) },
-            Kind::Pool(pool) => (Tag::before::<Allocation>(place.context().id()), pool.allocate(bytes)?),
+            Kind::Pool(pool) => (LeakRecord::before::<Allocation>(place.context().id()), pool.allocate(bytes)?),
             Kind::Context(_) | Kind::Stream(_) => {
                 let stream = place.stream()?;
-                let (tag, block) = (Tag::before::<Allocation>(place.context().id()), allocate(&stream, bytes)?);
-                (tag, Home::Context(stream, block))
+                let (leak_record, block) =
+                    (LeakRecord::before::<Allocation>(place.context().id()), allocate(&stream, bytes)?);
+                (leak_record, Source::Context(stream, block))
             }
         };
-        Ok(Self::new(Allocation::new(home), len, tag))
+        Ok(Self::new(Allocation::new(source), len, leak_record))
     }
 
     /// Uses device memory that other code owns, such as a PyTorch tensor's. cuscope never frees it.
@@ -129,13 +130,13 @@ impl<T: Pod> DeviceBuffer<T> {
             )));
         }
         stream.context().run(|_| Ok(()))?;
-        let allocation = Allocation::new(Home::Borrowed(stream.clone(), DevicePtr(address)));
-        Ok(Self::new(allocation, len, Tag::after::<Allocation>(stream.context().id())))
+        let allocation = Allocation::new(Source::Borrowed(stream.clone(), DevicePtr(address)));
+        Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(stream.context().id())))
     }
 
     #[inline]
-    fn new(allocation: Allocation, len: usize, tag: Tag) -> Self {
-        Self { allocation: Owned::new(allocation, tag), len, elements: PhantomData }
+    fn new(allocation: Allocation, len: usize, leak_record: LeakRecord) -> Self {
+        Self { allocation: AutoRelease::new(allocation, leak_record), len, elements: PhantomData }
     }
 
     /// A shared view of the whole buffer.

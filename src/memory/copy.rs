@@ -89,7 +89,7 @@ pub(super) fn between<T: Pod>(
     }
     let copy = copying(on, bytes, |driver, stream| {
         target.context().try_peer_access(driver, source.context(), || source.is_plain(driver));
-        let (to_context, from_context) = (target.context().owner().raw(), source.context().owner().raw());
+        let (to_context, from_context) = (target.context().context_ref().raw(), source.context().context_ref().raw());
         // SAFETY: both sides have that size and track this use, and both contexts were just verified.
         unsafe { driver.copy_peer(to.address, to_context, from.address, from_context, bytes, stream) }
     });

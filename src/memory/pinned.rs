@@ -1,11 +1,12 @@
 //! `PinnedBuffer`: host memory that the device can copy directly.
 
 use super::{Place, size_in_bytes};
-use crate::context::ledger::Tag;
-use crate::context::release::{Owned, Patience, Progress, Release};
-use crate::context::{Context, HostBlock, Owner, Request, page_size};
+use crate::context::{Context, HostBlock, Request, page_size};
+use crate::driver::ContextRef;
 use crate::driver::{Driver, process};
 use crate::error::{Error, Result};
+use crate::release::LeakRecord;
+use crate::release::{AutoRelease, Blocking, Progress, Release};
 use crate::stream::{Access, Usage};
 use bytemuck::Pod;
 use std::fmt;
@@ -31,7 +32,7 @@ use std::marker::PhantomData;
 /// # Ok::<(), cuscope::Error>(())
 /// ```
 pub struct PinnedBuffer<T: Pod> {
-    pages: Owned<Pages>,
+    pages: AutoRelease<Pages>,
     len: usize,
     elements: PhantomData<T>,
 }
@@ -46,24 +47,24 @@ struct Pages {
 impl Release for Pages {
     const NAME: &'static str = "pinned buffer";
 
-    fn owner(&self) -> &Owner {
-        self.context.owner()
+    fn context_ref(&self) -> &ContextRef {
+        self.context.context_ref()
     }
 
-    fn release_on_host(&mut self) -> bool {
+    fn release_without_driver(&mut self) -> bool {
         self.block.is_none()
     }
 
-    fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
+    fn release(&mut self, driver: &Driver, blocking: Blocking) -> Result<Progress> {
         if !self.usage.poll(driver)? {
             return Ok(Progress::Busy);
         }
         let memory = self.context.host_memory();
         // SAFETY: the block is this context's, every copy has ended, and no slice borrows it any more.
         unsafe {
-            match (self.block.take(), patience) {
-                (Some(block), Patience::MustNotBlock) => memory.keep(driver, block)?,
-                (Some(block), Patience::MayBlock) => memory.free(driver, block)?,
+            match (self.block.take(), blocking) {
+                (Some(block), Blocking::Forbidden) => memory.keep(driver, block)?,
+                (Some(block), Blocking::Allowed) => memory.free(driver, block)?,
                 (None, _) => {}
             }
         }
@@ -130,14 +131,14 @@ impl<T: Pod> PinnedBuffer<T> {
         if bytes > isize::MAX as usize {
             return Err(Error::SizeOverflow { len, element_size: size_of::<T>() });
         }
-        let tag = Tag::before::<Pages>(context.id());
+        let leak_record = LeakRecord::before::<Pages>(context.id());
         let allocate = |driver: &Driver| (bytes > 0).then(|| context.host_memory().allocate(driver, bytes)).transpose();
         let block = match Request::PinnedBuffer.make(|| context.run(allocate)) {
             Err(error) if error.is_out_of_memory() => return Err(Error::OutOfHostMemory { bytes }),
             block => block?,
         };
         let pages = Pages { block, usage: Usage::default(), context: context.clone() };
-        Ok(Self { pages: Owned::new(pages, tag), len, elements: PhantomData })
+        Ok(Self { pages: AutoRelease::new(pages, leak_record), len, elements: PhantomData })
     }
 
     /// The elements, once the copies into them are done.

@@ -1,11 +1,11 @@
 //! `BufferPool`: device memory kept for reuse on one stream.
 
-use super::allocation::{Allocation, Home, allocate};
-use crate::context::ledger::Tag;
-use crate::context::release::{self, Patience};
+use super::allocation::{Allocation, Source, allocate};
 use crate::context::{DeviceBlock, KeepsMemory};
 use crate::driver::process;
 use crate::error::{Error, Result};
+use crate::release::LeakRecord;
+use crate::release::{self, Blocking};
 use crate::stream::Stream;
 use crate::util::lock;
 use std::collections::BTreeMap;
@@ -31,13 +31,13 @@ use std::sync::{Arc, Mutex};
 /// # Ok::<(), cuscope::Error>(())
 /// ```
 pub struct BufferPool {
-    shelf: Arc<Shelf>,
-    _tag: Tag,
+    free_list: Arc<FreeList>,
+    _leak_record: LeakRecord,
 }
 
 /// Aligned so that threads with a pool each do not share a cache line.
 #[repr(align(128))]
-pub(super) struct Shelf {
+pub(super) struct FreeList {
     pub stream: Stream,
     idle: Mutex<Idle>,
 }
@@ -72,7 +72,7 @@ impl Idle {
     }
 }
 
-impl Shelf {
+impl FreeList {
     /// Keeps a block if the limit allows, and says whether it did.
     #[inline]
     pub fn put(&self, block: DeviceBlock, size: usize) -> bool {
@@ -102,7 +102,7 @@ impl Shelf {
 
     /// Makes blocks into plain allocations, for the release path.
     fn owning(&self, blocks: Vec<DeviceBlock>) -> impl Iterator<Item = Allocation> {
-        blocks.into_iter().map(|block| Allocation::new(Home::Context(self.stream.clone(), block)))
+        blocks.into_iter().map(|block| Allocation::new(Source::Context(self.stream.clone(), block)))
     }
 
     /// Takes out idle blocks until at most `keep` bytes are left.
@@ -127,13 +127,13 @@ impl Shelf {
     }
 }
 
-impl KeepsMemory for Shelf {
-    fn release_idle(&self, patience: Patience) -> Result<bool> {
+impl KeepsMemory for FreeList {
+    fn release_idle(&self, blocking: Blocking) -> Result<bool> {
         let blocks = self.shrink_to(0);
         let found_any = !blocks.is_empty();
-        match patience {
-            Patience::MustNotBlock => self.dispose(blocks),
-            Patience::MayBlock => self.close(blocks)?,
+        match blocking {
+            Blocking::Forbidden => self.dispose(blocks),
+            Blocking::Allowed => self.close(blocks)?,
         }
         Ok(found_any)
     }
@@ -145,20 +145,20 @@ impl BufferPool {
     #[track_caller]
     pub fn new(stream: &Stream, limit: usize) -> Self {
         let idle = Mutex::new(Idle { by_size: BTreeMap::new(), bytes: 0, limit });
-        let shelf = Arc::new(Shelf { stream: stream.clone(), idle });
-        stream.context().add_keeper(Arc::<Shelf>::downgrade(&shelf));
-        Self { shelf, _tag: Tag::named("pool", stream.context().id()) }
+        let free_list = Arc::new(FreeList { stream: stream.clone(), idle });
+        stream.context().add_keeper(Arc::<FreeList>::downgrade(&free_list));
+        Self { free_list, _leak_record: LeakRecord::named("pool", stream.context().id()) }
     }
 
     /// The stream of the pool's buffers.
     #[inline]
     pub fn stream(&self) -> &Stream {
-        &self.shelf.stream
+        &self.free_list.stream
     }
 
     /// How much memory the pool is keeping.
     pub fn idle_bytes(&self) -> usize {
-        if process::is_forked() { 0 } else { lock(&self.shelf.idle).bytes }
+        if process::is_forked() { 0 } else { lock(&self.free_list.idle).bytes }
     }
 
     /// Releases idle memory until at most `keep` bytes are left, and returns the first error. The pool
@@ -167,38 +167,40 @@ impl BufferPool {
     /// A pool also empties itself before any of cuscope's allocations on its device fails. This is for
     /// making room for other libraries. Each block is released as by [`DeviceBuffer::close`](crate::DeviceBuffer::close).
     pub fn trim(&self, keep: usize) -> Result<()> {
-        self.shelf.close(self.shelf.shrink_to(keep))
+        self.free_list.close(self.free_list.shrink_to(keep))
     }
 
     /// Releases the idle memory, and returns the first error that a drop would give to the drop hook.
     pub fn close(self) -> Result<()> {
-        self.shelf.close(self.shelf.shut())
+        self.free_list.close(self.free_list.shut())
     }
 
     /// `bytes` is not zero.
     #[inline]
-    pub(super) fn allocate(&self, bytes: usize) -> Result<Home> {
+    pub(super) fn allocate(&self, bytes: usize) -> Result<Source> {
         self.stream().check_usable()?;
         let size = block_size(bytes);
-        match self.shelf.take(size) {
-            Some(block) => Ok(Home::Shelf(self.shelf.clone(), block, size)),
+        match self.free_list.take(size) {
+            Some(block) => Ok(Source::FreeList(self.free_list.clone(), block, size)),
             None => self.allocate_new(bytes, size),
         }
     }
 
     #[cold]
-    fn allocate_new(&self, bytes: usize, size: usize) -> Result<Home> {
+    fn allocate_new(&self, bytes: usize, size: usize) -> Result<Source> {
         match allocate(self.stream(), size) {
             // Without the rounding, which could be what does not fit. Such a block is not kept.
-            Err(Error::OutOfMemory { .. }) => Ok(Home::Context(self.stream().clone(), allocate(self.stream(), bytes)?)),
-            block => Ok(Home::Shelf(self.shelf.clone(), block?, size)),
+            Err(Error::OutOfMemory { .. }) => {
+                Ok(Source::Context(self.stream().clone(), allocate(self.stream(), bytes)?))
+            }
+            block => Ok(Source::FreeList(self.free_list.clone(), block?, size)),
         }
     }
 }
 
 impl Drop for BufferPool {
     fn drop(&mut self) {
-        self.shelf.dispose(self.shelf.shut());
+        self.free_list.dispose(self.free_list.shut());
     }
 }
 

@@ -1,10 +1,11 @@
 //! Events.
 
-use crate::context::ledger::Tag;
-use crate::context::release::{Owned, Patience, Progress, Release};
-use crate::context::{Context, Owner};
+use crate::context::Context;
+use crate::driver::ContextRef;
 use crate::driver::{Driver, RawEvent};
 use crate::error::{Code, Error, Result};
+use crate::release::LeakRecord;
+use crate::release::{AutoRelease, Blocking, Progress, Release};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -27,7 +28,7 @@ use std::time::Duration;
 /// println!("{:?}", end.elapsed_since(&start)?);
 /// # Ok::<(), cuscope::Error>(())
 /// ```
-pub struct Event(Owned<OwnEvent>);
+pub struct Event(AutoRelease<OwnEvent>);
 
 struct OwnEvent {
     raw: RawEvent,
@@ -40,11 +41,11 @@ struct OwnEvent {
 impl Release for OwnEvent {
     const NAME: &'static str = "event";
 
-    fn owner(&self) -> &Owner {
-        self.context.owner()
+    fn context_ref(&self) -> &ContextRef {
+        self.context.context_ref()
     }
 
-    fn release(&mut self, driver: &Driver, _: Patience) -> Result<Progress> {
+    fn release(&mut self, driver: &Driver, _: Blocking) -> Result<Progress> {
         // SAFETY: the event is ours, and its context is alive. The call does not wait for it.
         unsafe { driver.destroy_event(self.raw) }.map(|()| Progress::Done)
     }
@@ -77,9 +78,12 @@ impl Event {
 
     #[track_caller]
     fn create(context: &Context, is_timed: bool) -> Result<Self> {
-        let tag = Tag::before::<OwnEvent>(context.id());
+        let leak_record = LeakRecord::before::<OwnEvent>(context.id());
         let raw = context.run(|driver| driver.create_event(is_timed))?;
-        Ok(Self(Owned::new(OwnEvent { raw, context: context.clone(), is_timed, is_shared: false.into() }, tag)))
+        Ok(Self(AutoRelease::new(
+            OwnEvent { raw, context: context.clone(), is_timed, is_shared: false.into() },
+            leak_record,
+        )))
     }
 
     /// Whether the work before the event is done. It does not block.

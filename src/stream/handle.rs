@@ -3,11 +3,12 @@
 use super::registry::Registry;
 use super::timeline::Timeline;
 use super::{Done, Event};
-use crate::context::ledger::Tag;
-use crate::context::release::{Owned, Patience, Progress, Release};
-use crate::context::{Context, Owner, Stamp};
+use crate::context::{Context, Stamp};
+use crate::driver::ContextRef;
 use crate::driver::{Driver, RawStream};
 use crate::error::{Error, Result};
+use crate::release::LeakRecord;
+use crate::release::{AutoRelease, Blocking, Progress, Release};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
@@ -36,7 +37,7 @@ pub struct Stream(Kind);
 enum Kind {
     /// The context owns it, and has made it.
     Default(Context),
-    Own(Arc<Owned<OwnStream>>),
+    Own(Arc<AutoRelease<OwnStream>>),
 }
 
 struct OwnStream {
@@ -48,11 +49,11 @@ struct OwnStream {
 impl Release for OwnStream {
     const NAME: &'static str = "stream";
 
-    fn owner(&self) -> &Owner {
-        self.context.owner()
+    fn context_ref(&self) -> &ContextRef {
+        self.context.context_ref()
     }
 
-    fn release(&mut self, driver: &Driver, _: Patience) -> Result<Progress> {
+    fn release(&mut self, driver: &Driver, _: Blocking) -> Result<Progress> {
         if !self.timeline.is_retired() {
             // SAFETY: it is not retired, and the last `Stream` is gone.
             if unsafe { self.timeline.retire(driver, !self.is_borrowed) }? == Progress::Busy {
@@ -114,8 +115,8 @@ impl Stream {
     /// Like [`with_priority`](Self::with_priority), in the given context.
     #[track_caller]
     pub fn with_priority_in(priority: i32, context: &Context) -> Result<Self> {
-        let tag = Tag::before::<OwnStream>(context.id());
-        Ok(Self::adopt(context.run(|driver| driver.create_non_blocking_stream(priority))?, context, false, tag))
+        let leak_record = LeakRecord::before::<OwnStream>(context.id());
+        Ok(Self::adopt(context.run(|driver| driver.create_non_blocking_stream(priority))?, context, false, leak_record))
     }
 
     /// Uses a `CUstream` that other code owns. Null is the context's null stream.
@@ -137,18 +138,21 @@ impl Stream {
         }
         // SAFETY: the caller's promise.
         let owner = context.run(|driver| unsafe { driver.stream_context(raw) })?;
-        if owner != context.owner().raw() {
+        if owner != context.context_ref().raw() {
             // SAFETY: the context of a live stream is alive, and the handle is dropped at once.
             context.must_own(OwnStream::NAME, &unsafe { Context::borrow_raw(owner.0) }?)?;
         }
-        let stream = Self::adopt(raw, context, true, Tag::after::<OwnStream>(context.id()));
+        let stream = Self::adopt(raw, context, true, LeakRecord::after::<OwnStream>(context.id()));
         stream.timeline().share();
         Ok(stream)
     }
 
-    fn adopt(raw: RawStream, context: &Context, is_borrowed: bool, tag: Tag) -> Self {
+    fn adopt(raw: RawStream, context: &Context, is_borrowed: bool, leak_record: LeakRecord) -> Self {
         let timeline = Registry::of(context).add(Timeline::new(raw, context.clock().clone(), Some(context.clone())));
-        Self(Kind::Own(Arc::new(Owned::new(OwnStream { timeline, context: context.clone(), is_borrowed }, tag))))
+        Self(Kind::Own(Arc::new(AutoRelease::new(
+            OwnStream { timeline, context: context.clone(), is_borrowed },
+            leak_record,
+        ))))
     }
 
     /// The context that owns the stream.
@@ -253,7 +257,7 @@ impl Stream {
             self.timeline().share();
         }
         self.submit([], |driver, stream| {
-            event.context().owner().verify(driver)?;
+            event.context().context_ref().verify(driver)?;
             // SAFETY: both handles are live, and both contexts were just verified.
             unsafe { driver.wait_for_event(stream, event.raw(), 0) }
         })
@@ -265,7 +269,7 @@ impl Stream {
     pub fn close(self) -> Result<()> {
         match self.0 {
             Kind::Default(context) => context.close(),
-            Kind::Own(own) => Arc::into_inner(own).map_or(Ok(()), Owned::close),
+            Kind::Own(own) => Arc::into_inner(own).map_or(Ok(()), AutoRelease::close),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The streams of a context: its default one, and a list of all for releases that wait for them.
 
 use super::timeline::Timeline;
-use crate::context::release::Progress;
 use crate::context::{Attachment, Context, Stamp};
 use crate::driver::Driver;
 use crate::error::Result;
+use crate::release::Progress;
 use crate::util::{WeakList, lock};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};

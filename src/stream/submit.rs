@@ -24,7 +24,7 @@ impl Stream {
         uses: impl IntoIterator<Item = (&'a Usage, Access)> + Clone,
         launch: impl FnOnce(&Driver, RawStream) -> Result<()>,
     ) -> Result<()> {
-        self.context().owner().visit(|driver| self.submit_inside(driver, uses, launch))
+        self.context().context_ref().visit(|driver| self.submit_inside(driver, uses, launch))
     }
 
     #[inline]
@@ -155,8 +155,8 @@ impl Stream {
     #[inline]
     pub(crate) fn check_usable(&self) -> Result<()> {
         match self.timeline().is_shared() {
-            true => self.context().owner().visit(|driver| self.refuse_capture(driver)),
-            false => self.context().owner().verify(driver()?),
+            true => self.context().context_ref().visit(|driver| self.refuse_capture(driver)),
+            false => self.context().context_ref().verify(driver()?),
         }
     }
 

@@ -2,10 +2,11 @@
 //!
 //! Every method that takes the driver must be called with the stream's context alive and current.
 
-use crate::context::release::{self, Patience, Progress, Release};
-use crate::context::{Clock, Context, Owner, Stamp, Watermark};
+use crate::context::{Clock, Context, Stamp, Watermark};
+use crate::driver::ContextRef;
 use crate::driver::{Driver, RawEvent, RawStream};
 use crate::error::{Error, Result};
+use crate::release::{self, Blocking, Progress, Release};
 use crate::util::lock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
@@ -285,11 +286,11 @@ struct OrphanedMarkers(Context, Markers);
 impl Release for OrphanedMarkers {
     const NAME: &'static str = "stream's event";
 
-    fn owner(&self) -> &Owner {
-        self.0.owner()
+    fn context_ref(&self) -> &ContextRef {
+        self.0.context_ref()
     }
 
-    fn release(&mut self, driver: &Driver, _: Patience) -> Result<Progress> {
+    fn release(&mut self, driver: &Driver, _: Blocking) -> Result<Progress> {
         self.1.destroy(driver).map(|()| Progress::Done)
     }
 }

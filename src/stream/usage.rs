@@ -7,7 +7,6 @@ use super::timeline::Timeline;
 use crate::context::Stamp;
 use crate::driver::Driver;
 use crate::error::Result;
-use crate::lease::Lease;
 use crate::util::lock;
 use smallvec::SmallVec;
 use std::collections::HashMap;
@@ -23,7 +22,7 @@ pub(crate) enum Access {
 }
 
 struct Use {
-    timeline: Lease<Arc<Timeline>>,
+    timeline: Arc<Timeline>,
     last: Stamp,
     last_write: Stamp,
     /// The stream is known to come after every write on the list.
@@ -33,12 +32,7 @@ struct Use {
 impl Use {
     #[inline]
     fn new(stream: &Stream) -> Self {
-        Self {
-            timeline: Lease::counted(stream.timeline()),
-            last: Stamp::NONE,
-            last_write: Stamp::NONE,
-            is_informed: false,
-        }
+        Self { timeline: stream.timeline().clone(), last: Stamp::NONE, last_write: Stamp::NONE, is_informed: false }
     }
 
     #[inline]
@@ -164,13 +158,9 @@ pub(crate) struct Usage(Mutex<Uses>);
 
 impl Usage {
     /// Notes, for memory with no uses yet, that the work queued on `stream` so far may write it.
-    ///
-    /// # Safety
-    /// A handle to the stream must live as long as `self`.
     #[inline(always)]
-    pub unsafe fn begin_on(&mut self, stream: &Stream) {
-        // SAFETY: that handle keeps the timeline alive.
-        let timeline = unsafe { Lease::leaning(stream.timeline()) };
+    pub fn begin_on(&mut self, stream: &Stream) {
+        let timeline = stream.timeline().clone();
         let stamp = timeline.stamp();
         let uses = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
         uses.few.push(Use { timeline, last: stamp, last_write: stamp, is_informed: true });
@@ -196,7 +186,7 @@ impl Usage {
     fn claim_from_others(&self, driver: &Driver, stream: &Stream, access: Access, stamp: Stamp) -> Result<()> {
         // The lock ends with the closure. Dropping a replaced timeline can reach the drop hook.
         let take_over = || lock(&self.0).take_over(driver, stream, access, stamp);
-        stream.context().owner().relaxed(driver, take_over)?.map(drop)
+        stream.context().context_ref().relaxed(driver, take_over)?.map(drop)
     }
 
     /// Notes an access again, now that it is queued, because the clock ticked since its claim.

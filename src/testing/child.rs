@@ -1,9 +1,10 @@
 //! The child's side: sets up the driver, runs the body, and looks for what it left behind.
 
 use super::{BODY_BEGINS, DRIVER, FAILURES_BEGIN, FAILURES_END, Test, sim};
-use crate::context::ledger::book;
-use crate::context::{finish_releases, stack};
 use crate::driver::{driver, is_started};
+use crate::release::finish_releases;
+use crate::release::leaks::live;
+use crate::{Context, scope};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -14,7 +15,7 @@ pub(super) fn run(test: &Test, body: impl FnOnce() -> Option<String>) {
         test.devices.into_iter().for_each(cuscope_sim::set_devices);
         failures.extend(sim::install_for_test().err().map(|error| error.to_string()));
     }
-    book::open();
+    live::start_recording(|| Context::current().as_ref().map(Context::id));
     print!("{BODY_BEGINS}");
     failures.extend(judge_body(test, body));
 
@@ -25,7 +26,8 @@ pub(super) fn run(test: &Test, body: impl FnOnce() -> Option<String>) {
             failures.push("a release is still waiting, for a kernel or a graph capture that did not end".to_owned());
         }
         // The simulator also knows other libraries' resources, and ours whose release failed.
-        let leaks = Some(book::live()).filter(|ours| !ours.is_empty()).unwrap_or_else(cuscope_sim::live_resources);
+        let leaks =
+            Some(live::describe_all()).filter(|ours| !ours.is_empty()).unwrap_or_else(cuscope_sim::live_resources);
         failures.extend(some_of("leak", leaks));
     }
     cuscope_sim::print_violations();
@@ -50,7 +52,7 @@ fn judge_body(test: &Test, body: impl FnOnce() -> Option<String>) -> Option<Stri
 }
 
 fn unbalanced() -> Option<String> {
-    let open: Vec<String> = stack::open_scopes().iter().map(ToString::to_string).collect();
+    let open: Vec<String> = scope::open_scopes().iter().map(ToString::to_string).collect();
     if !open.is_empty() {
         return Some(format!("unbalanced stack: the test left scopes open, outermost first: {}", open.join(", ")));
     }

@@ -1,12 +1,12 @@
 //! The list of live resources that `#[cuscope::test]` checks for leaks. Elsewhere it does nothing.
 
-use super::release::Release;
+use super::Release;
 use crate::error::ContextId;
 
-/// A resource's line in the ledger, struck out when this is dropped.
-pub(crate) struct Tag(#[cfg(feature = "sim")] Option<std::num::NonZeroU64>);
+/// A resource's entry in the list, which is removed when this is dropped.
+pub(crate) struct LeakRecord(#[cfg(feature = "sim")] Option<std::num::NonZeroU64>);
 
-impl Tag {
+impl LeakRecord {
     /// For a resource that no user holds.
     pub const NONE: Self = Self(
         #[cfg(feature = "sim")]
@@ -18,7 +18,7 @@ impl Tag {
     #[track_caller]
     pub fn before<R: Release>(owner: ContextId) -> Self {
         #[cfg(feature = "sim")]
-        if book::is_open() {
+        if live::is_recording() {
             cuscope_sim::set_next_origin(Some(std::panic::Location::caller()));
         }
         Self::after::<R>(owner)
@@ -37,20 +37,20 @@ impl Tag {
     pub fn named(name: &'static str, owner: ContextId) -> Self {
         Self(
             #[cfg(feature = "sim")]
-            book::add(name, owner, std::panic::Location::caller()),
+            live::add(name, owner, std::panic::Location::caller()),
         )
     }
 
     #[inline]
     pub fn clear(&mut self) {
         #[cfg(feature = "sim")]
-        if let Some(line) = self.0.take() {
-            book::strike_out(line);
+        if let Some(number) = self.0.take() {
+            live::remove(number);
         }
     }
 }
 
-impl Drop for Tag {
+impl Drop for LeakRecord {
     #[inline]
     fn drop(&mut self) {
         self.clear();
@@ -58,56 +58,56 @@ impl Drop for Tag {
 }
 
 #[cfg(feature = "sim")]
-pub(crate) mod book {
-    use crate::driver::process;
+pub(crate) mod live {
     use crate::error::ContextId;
-    use crate::util::lock;
+    use crate::sync::Lock;
     use std::collections::BTreeMap;
     use std::num::NonZeroU64;
     use std::panic::Location;
-    use std::sync::Mutex;
+    use std::sync::OnceLock;
     use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-    struct Line {
+    struct Resource {
         name: &'static str,
         owner: ContextId,
         current: Option<ContextId>,
         made_at: &'static Location<'static>,
     }
 
-    /// Zero while the ledger is not kept.
-    static NEXT_LINE: AtomicU64 = AtomicU64::new(0);
-    static LINES: Mutex<BTreeMap<NonZeroU64, Line>> = Mutex::new(BTreeMap::new());
+    /// Gives the context of the thread's innermost scope. It is set only in a test.
+    static CURRENT_CONTEXT: OnceLock<fn() -> Option<ContextId>> = OnceLock::new();
+    static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+    static RESOURCES: Lock<BTreeMap<NonZeroU64, Resource>> = Lock::new(BTreeMap::new());
 
-    pub fn open() {
-        NEXT_LINE.store(1, Relaxed);
+    pub fn start_recording(current_context: fn() -> Option<ContextId>) {
+        CURRENT_CONTEXT.get_or_init(|| current_context);
     }
 
     #[inline]
-    pub(super) fn is_open() -> bool {
-        NEXT_LINE.load(Relaxed) != 0 && !process::is_forked()
+    pub(super) fn is_recording() -> bool {
+        CURRENT_CONTEXT.get().is_some()
     }
 
     #[inline]
     pub(super) fn add(name: &'static str, owner: ContextId, made_at: &'static Location<'static>) -> Option<NonZeroU64> {
-        let number = NonZeroU64::new(is_open().then(|| NEXT_LINE.fetch_add(1, Relaxed))?)?;
-        let current = crate::Context::current().map(|context| context.id());
-        lock(&LINES).insert(number, Line { name, owner, current, made_at });
+        let current = CURRENT_CONTEXT.get()?();
+        let number = NonZeroU64::new(NEXT_NUMBER.fetch_add(1, Relaxed))?;
+        RESOURCES.lock().ok()?.insert(number, Resource { name, owner, current, made_at });
         Some(number)
     }
 
-    pub(super) fn strike_out(number: NonZeroU64) {
-        if is_open() {
-            lock(&LINES).remove(&number);
+    pub(super) fn remove(number: NonZeroU64) {
+        if let Ok(mut resources) = RESOURCES.lock() {
+            resources.remove(&number);
         }
     }
 
     /// Describes the resources that are still alive.
-    pub fn live() -> Vec<String> {
-        let describe = |Line { name, owner, current, made_at }: &Line| {
+    pub fn describe_all() -> Vec<String> {
+        let describe = |Resource { name, owner, current, made_at }: &Resource| {
             let current = current.map_or_else(|| "no context".to_owned(), |id| id.to_string());
             format!("the {name} owned by {owner}, made at {made_at} with {current} current")
         };
-        lock(&LINES).values().map(describe).collect()
+        RESOURCES.lock().map(|resources| resources.values().map(describe).collect()).unwrap_or_default()
     }
 }

@@ -1,8 +1,9 @@
 //! `ContextBound`: the release path for other libraries' values.
 
-use super::ledger::Tag;
-use super::{Context, release};
+use crate::context::Context;
+use crate::driver::held_driver;
 use crate::error::{Error, Result, hook};
+use crate::release::LeakRecord;
 use std::fmt;
 use std::mem::{ManuallyDrop, needs_drop};
 use std::result::Result as StdResult;
@@ -36,14 +37,18 @@ pub struct ContextBound<T> {
     /// `None` only once it is being closed.
     value: Option<ManuallyDrop<T>>,
     context: Context,
-    _tag: Tag,
+    _leak_record: LeakRecord,
 }
 
 impl<T> ContextBound<T> {
     /// Binds a value that was made in `context`.
     #[track_caller]
     pub fn new(context: &Context, value: T) -> Self {
-        Self { value: Some(ManuallyDrop::new(value)), context: context.clone(), _tag: Tag::named(NAME, context.id()) }
+        Self {
+            value: Some(ManuallyDrop::new(value)),
+            context: context.clone(),
+            _leak_record: LeakRecord::named(NAME, context.id()),
+        }
     }
 
     /// Makes a value inside `context`, and binds it.
@@ -71,7 +76,7 @@ impl<T> ContextBound<T> {
     /// If the context cannot be entered. The value is forgotten then.
     pub fn close_with<R>(mut self, close: impl FnOnce(T) -> R) -> Result<R> {
         let value = self.value.take().expect("only closing takes the value");
-        release::in_scope(&self.context, || close(ManuallyDrop::into_inner(value)))
+        release_in_scope(&self.context, || close(ManuallyDrop::into_inner(value)))
     }
 
     /// The context that the value is bound to.
@@ -83,10 +88,17 @@ impl<T> ContextBound<T> {
 impl<T> Drop for ContextBound<T> {
     fn drop(&mut self) {
         let Some(value) = self.value.take().filter(|_| needs_drop::<T>()) else { return };
-        if let Err(error) = release::in_scope(&self.context, || drop(ManuallyDrop::into_inner(value))) {
+        if let Err(error) = release_in_scope(&self.context, || drop(ManuallyDrop::into_inner(value))) {
             hook::report(NAME, self.context.id(), error);
         }
     }
+}
+
+/// Releases a foreign value by running user code: in a full scope, here and now or not at all.
+fn release_in_scope<T>(context: &Context, release: impl FnOnce() -> T) -> Result<T> {
+    let (driver, _hold) = held_driver()?;
+    let _guard = context.enter()?;
+    context.context_ref().relaxed(driver, release)
 }
 
 /// It does not show the value, whose `Debug` may need the context.

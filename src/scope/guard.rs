@@ -1,6 +1,7 @@
 //! The two ways to write a scope by hand: a guard, and a block.
 
-use super::stack::{self, Serial};
+use super::frame::FrameId;
+use super::{compact, stack, suspend};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -25,21 +26,33 @@ use std::marker::PhantomData;
 /// else, the thread's other tasks would run in the scope.
 #[must_use = "the scope ends when the guard is dropped"]
 pub struct ContextGuard {
-    pub(super) serial: Serial,
+    pub(super) frame: FrameId,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl ContextGuard {
     #[inline]
-    pub(super) fn new(serial: Serial) -> Self {
-        Self { serial, stays_on_its_thread: PhantomData }
+    pub(super) fn new(frame: FrameId) -> Self {
+        Self { frame, stays_on_its_thread: PhantomData }
     }
 }
 
 impl Drop for ContextGuard {
     #[inline(always)]
     fn drop(&mut self) {
-        stack::close(self.serial);
+        if !stack::close_innermost(self.frame) {
+            close_any(self.frame);
+        }
+    }
+}
+
+#[cold]
+fn close_any(frame: FrameId) {
+    if stack::close(frame) {
+        compact::compact_if_due();
+    } else {
+        // The frame is in a future that is suspended, or was dropped with it.
+        suspend::forget_frame(frame);
     }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Every method that takes the driver must be called with the context alive and current.
 
-use super::Stamp;
 use super::block_cache::{Block, BlockCache, largest_close_fit};
+use crate::context::Stamp;
 use crate::driver::{DevicePtr, Driver, RawStream, process};
 use crate::error::{Code, Result};
 use crate::util::lock;
@@ -49,7 +49,7 @@ pub(crate) struct DeviceMemory {
 }
 
 impl DeviceMemory {
-    pub(super) fn new(has_pool: bool) -> Self {
+    pub fn new(has_pool: bool) -> Self {
         Self { has_pool: has_pool.into(), cache: Mutex::new(BlockCache::new(ALIGNMENT)), parked: Mutex::default() }
     }
 
@@ -117,13 +117,13 @@ impl DeviceMemory {
     }
 
     /// Frees the idle allocations, and says whether there were any.
-    pub(super) fn trim(&self, driver: &Driver) -> Result<bool> {
+    pub fn trim(&self, driver: &Driver) -> Result<bool> {
         let idle = lock(&self.cache).remove_idle_allocations();
         let freed = idle.iter().map(|&allocation| free_allocation(driver, allocation));
         freed.fold(Ok(()), Result::and).map(|()| !idle.is_empty())
     }
 
-    pub(super) fn has_plain_allocations(&self) -> bool {
+    pub fn has_plain_allocations(&self) -> bool {
         !lock(&self.cache).is_empty()
     }
 }

@@ -1,10 +1,14 @@
 //! The one path by which every resource is released.
 
-use super::background::{self, Lane};
-use super::ledger::Tag;
-use super::{Context, Owner};
-use crate::driver::{CaptureMode, DevicePtr, Driver, held_driver, process};
+mod background;
+pub(crate) mod leaks;
+
+pub use background::finish_releases;
+pub(crate) use leaks::LeakRecord;
+
+use crate::driver::{CaptureMode, ContextRef, DevicePtr, Driver, held_driver, process};
 use crate::error::{ContextId, Error, Result, hook};
+use background::Lane;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -12,9 +16,9 @@ use std::time::Duration;
 /// Whether a release may make a call that waits for the device. It may in `close`, and in the
 /// background once it has answered `MustBlock`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Patience {
-    MustNotBlock,
-    MayBlock,
+pub(crate) enum Blocking {
+    Forbidden,
+    Allowed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +26,7 @@ pub(crate) enum Progress {
     Done,
     /// Queued work stands in the way. Try again later.
     Busy,
-    /// The call that is left waits for the device. Try again with `Patience::MayBlock`.
+    /// The call that is left waits for the device. Try again with `Blocking::Allowed`.
     MustBlock,
 }
 
@@ -30,17 +34,17 @@ pub(crate) enum Progress {
 pub(crate) trait Release: Send + Sized + 'static {
     const NAME: &'static str;
 
-    fn owner(&self) -> &Owner;
+    fn context_ref(&self) -> &ContextRef;
 
     /// Releases the resource if that needs no driver call, and says whether it did.
     #[inline]
-    fn release_on_host(&mut self) -> bool {
+    fn release_without_driver(&mut self) -> bool {
         false
     }
 
     /// Runs with the owner alive and current, in relaxed capture mode. It is run again only after
     /// `Busy`, `MustBlock` or `Error::Capturing`.
-    fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress>;
+    fn release(&mut self, driver: &Driver, blocking: Blocking) -> Result<Progress>;
 
     /// Runs once at the end, outside the owner, unless the driver is gone.
     #[inline]
@@ -49,7 +53,7 @@ pub(crate) trait Release: Send + Sized + 'static {
     }
 }
 
-pub(super) enum Outcome {
+enum Outcome {
     Ended(Result<()>),
     Busy,
     MustBlock,
@@ -58,13 +62,13 @@ pub(super) enum Outcome {
 }
 
 #[inline]
-pub(super) fn attempt<R: Release>(resource: &mut R, patience: Patience) -> Outcome {
-    if process::is_forked() || resource.release_on_host() {
+fn attempt<R: Release>(resource: &mut R, blocking: Blocking) -> Outcome {
+    if process::is_forked() || resource.release_without_driver() {
         return Outcome::Ended(Ok(()));
     }
     // SAFETY: the resource keeps its context from being destroyed until `after_leaving`.
-    let owner = unsafe { Owner::new(resource.owner().raw(), resource.owner().id) };
-    let released = match owner.run(|driver| resource.release(driver, patience)) {
+    let owner = unsafe { ContextRef::new(resource.context_ref().raw(), resource.context_ref().id) };
+    let released = match owner.run(|driver| resource.release(driver, blocking)) {
         Ok(Progress::Done) => Ok(()),
         Ok(Progress::Busy) => return Outcome::Busy,
         Ok(Progress::MustBlock) => return Outcome::MustBlock,
@@ -76,7 +80,7 @@ pub(super) fn attempt<R: Release>(resource: &mut R, patience: Patience) -> Outco
 }
 
 #[inline]
-pub(super) fn report<R: Release>(context: ContextId, released: Result<()>) {
+pub(crate) fn report<R: Release>(context: ContextId, released: Result<()>) {
     if let Err(error) = released {
         hook::report(R::NAME, context, error);
     }
@@ -84,18 +88,18 @@ pub(super) fn report<R: Release>(context: ContextId, released: Result<()>) {
 
 /// Hands a release to a background thread.
 #[cold]
-fn defer<R: Release>(resource: R, patience: Patience) {
-    let context = resource.owner().id;
-    let lane = match patience {
-        Patience::MustNotBlock => Lane::Polling(context),
-        Patience::MayBlock => Lane::Blocking(context),
+fn defer<R: Release>(resource: R, blocking: Blocking) {
+    let context = resource.context_ref().id;
+    let lane = match blocking {
+        Blocking::Forbidden => Lane::Polling(context),
+        Blocking::Allowed => Lane::Blocking(context),
     };
     let mut waiting = Some(resource);
     let queued = background::add(lane, move || {
         let Some(mut resource) = waiting.take() else { return true };
-        match attempt(&mut resource, patience) {
+        match attempt(&mut resource, blocking) {
             Outcome::Ended(released) => report::<R>(context, released),
-            Outcome::MustBlock => defer(resource, Patience::MayBlock),
+            Outcome::MustBlock => defer(resource, Blocking::Allowed),
             Outcome::Busy | Outcome::Refused => waiting = Some(resource),
         }
         waiting.is_none()
@@ -107,7 +111,7 @@ fn defer<R: Release>(resource: R, patience: Patience) {
 ///
 /// It runs in the background, where no context is current: under the dead one the driver would refuse.
 /// The hook has been told of the reset, so a failure is not reported.
-pub(super) fn after_reset(context: ContextId, release: impl Fn(&Driver) -> Result<()> + Send + 'static) {
+pub(crate) fn after_reset(context: ContextId, release: impl Fn(&Driver) -> Result<()> + Send + 'static) {
     let _ = background::add(Lane::Polling(context), move || {
         if let Ok((driver, _hold)) = held_driver()
             && let Ok(mode) = driver.set_capture_mode(CaptureMode::RELAXED)
@@ -132,72 +136,65 @@ pub(crate) unsafe fn free_after_reset(context: ContextId, address: DevicePtr) {
 
 /// Releases a resource as a drop does.
 pub(crate) fn dispose<R: Release>(resource: R) {
-    drop(Owned::new(resource, Tag::NONE));
+    drop(AutoRelease::new(resource, LeakRecord::NONE));
 }
 
 /// Releases a resource now, waiting for queued work if it has to.
 pub(crate) fn close<R: Release>(mut resource: R) -> Result<()> {
     loop {
-        match attempt(&mut resource, Patience::MayBlock) {
+        match attempt(&mut resource, Blocking::Allowed) {
             Outcome::Ended(Err(error)) if !error.is_driver_gone() => return Err(error),
             Outcome::Ended(_) => return Ok(()),
             Outcome::Busy | Outcome::MustBlock => std::thread::sleep(Duration::from_micros(50)),
             Outcome::Refused => {
-                defer(resource, Patience::MustNotBlock);
+                defer(resource, Blocking::Forbidden);
                 return Ok(());
             }
         }
     }
 }
 
-/// Releases a foreign value by running user code: in a full scope, here and now or not at all.
-pub(super) fn in_scope<T>(context: &Context, release: impl FnOnce() -> T) -> Result<T> {
-    let (driver, _hold) = held_driver()?;
-    let _guard = context.enter()?;
-    context.owner().relaxed(driver, release)
-}
-
 /// A resource that is released when this is dropped or closed.
-pub(crate) struct Owned<R: Release> {
+pub(crate) struct AutoRelease<R: Release> {
     resource: ManuallyDrop<R>,
-    tag: Tag,
+    leak_record: LeakRecord,
 }
 
-impl<R: Release> Owned<R> {
+impl<R: Release> AutoRelease<R> {
     #[inline]
-    pub fn new(resource: R, tag: Tag) -> Self {
-        Self { resource: ManuallyDrop::new(resource), tag }
+    pub fn new(resource: R, leak_record: LeakRecord) -> Self {
+        Self { resource: ManuallyDrop::new(resource), leak_record }
     }
 
     pub fn close(self) -> Result<()> {
         let mut this = ManuallyDrop::new(self);
-        this.tag.clear();
+        this.leak_record.clear();
         // SAFETY: `this` is never dropped or used again.
         close(unsafe { ManuallyDrop::take(&mut this.resource) })
     }
 }
 
-impl<R: Release> Drop for Owned<R> {
+impl<R: Release> Drop for AutoRelease<R> {
     #[inline]
     fn drop(&mut self) {
         // It never waits, and an error goes to the hook. The resource moves only if it has to.
-        match attempt(&mut *self.resource, Patience::MustNotBlock) {
+        match attempt(&mut *self.resource, Blocking::Forbidden) {
             Outcome::Ended(released) => {
-                report::<R>(self.resource.owner().id, released);
+                report::<R>(self.resource.context_ref().id, released);
                 // SAFETY: the field is not used after this.
                 unsafe { ManuallyDrop::drop(&mut self.resource) };
             }
             outcome => {
-                let patience =
-                    if matches!(outcome, Outcome::MustBlock) { Patience::MayBlock } else { Patience::MustNotBlock };
+                let blocking =
+                    if matches!(outcome, Outcome::MustBlock) { Blocking::Allowed } else { Blocking::Forbidden };
                 // SAFETY: the field is not used after this.
-                defer(unsafe { ManuallyDrop::take(&mut self.resource) }, patience);
+                defer(unsafe { ManuallyDrop::take(&mut self.resource) }, blocking);
             }
         }
     }
 }
 
-impl<R: Release> Deref for Owned<R> {
+impl<R: Release> Deref for AutoRelease<R> {
     type Target = R;
     #[inline]
     fn deref(&self) -> &R {
@@ -205,7 +202,7 @@ impl<R: Release> Deref for Owned<R> {
     }
 }
 
-impl<R: Release> DerefMut for Owned<R> {
+impl<R: Release> DerefMut for AutoRelease<R> {
     fn deref_mut(&mut self) -> &mut R {
         &mut self.resource
     }

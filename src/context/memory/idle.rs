@@ -1,9 +1,9 @@
 //! Giving idle memory back: when the user asks, and before an allocation fails.
 
-use super::release::Patience;
-use super::{Context, Device, finish_releases};
+use crate::context::{Context, Device};
 use crate::driver::process;
 use crate::error::{Error, Result, hook};
+use crate::release::{Blocking, finish_releases};
 use crate::util::lock;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Something that keeps a context's device memory for reuse, as a `BufferPool` does.
 pub(crate) trait KeepsMemory: Send + Sync {
     /// Releases what is idle, as a drop does or as `close` does, and says whether there was anything.
-    fn release_idle(&self, patience: Patience) -> Result<bool>;
+    fn release_idle(&self, blocking: Blocking) -> Result<bool>;
 }
 
 /// What an allocation is for.
@@ -35,7 +35,7 @@ impl Context {
     /// holds up all its launches. So do not call this while a kernel waits for a later launch.
     pub fn trim_memory(&self) -> Result<()> {
         process::refuse_fork()?;
-        self.trim_device_memory(Patience::MayBlock).and(self.trim_host_memory()).map(drop)
+        self.trim_device_memory(Blocking::Allowed).and(self.trim_host_memory()).map(drop)
     }
 
     pub(crate) fn add_keeper(&self, keeper: Weak<dyn KeepsMemory>) {
@@ -44,9 +44,9 @@ impl Context {
         }
     }
 
-    fn trim_device_memory(&self, patience: Patience) -> Result<bool> {
+    fn trim_device_memory(&self, blocking: Blocking) -> Result<bool> {
         let keepers: Vec<Arc<dyn KeepsMemory>> = lock(&self.0.keepers).all();
-        let mut answers: Vec<Result<bool>> = keepers.iter().map(|keeper| keeper.release_idle(patience)).collect();
+        let mut answers: Vec<Result<bool>> = keepers.iter().map(|keeper| keeper.release_idle(blocking)).collect();
         if self.device_memory().has_plain_allocations() {
             answers.push(self.run(|driver| self.device_memory().trim(driver)));
         }
@@ -104,7 +104,7 @@ impl Request {
             let trimmed = match self {
                 Self::PinnedBuffer => context.trim_host_memory(),
                 Self::DeviceBuffer(device) | Self::DriverObject(device) if device == context.device() => {
-                    let trimmed = context.trim_device_memory(Patience::MustNotBlock);
+                    let trimmed = context.trim_device_memory(Blocking::Forbidden);
                     has_helped |= context.wait_for_queued_frees(deadline);
                     trimmed
                 }

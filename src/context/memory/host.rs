@@ -5,9 +5,10 @@
 //! Every method that takes the driver must be called with the context alive and current.
 
 use super::block_cache::{Block, BlockCache};
-use super::{Device, release};
+use crate::context::Device;
 use crate::driver::{Attribute, DevicePtr, Driver, RawPool, RawStream};
 use crate::error::{Code, ContextId, Error, Result};
+use crate::release;
 use crate::util::lock;
 use scopeguard::ScopeGuard;
 use std::alloc::{self, Layout};
@@ -93,7 +94,7 @@ pub(crate) struct HostMemory {
 }
 
 impl HostMemory {
-    pub(super) fn new(device: Device) -> Self {
+    pub fn new(device: Device) -> Self {
         Self { device, pool: OnceLock::new(), cache: Mutex::new(BlockCache::new(page_size())) }
     }
 
@@ -156,7 +157,7 @@ impl HostMemory {
     }
 
     /// Gives the idle memory back to the system, and says whether there was any.
-    pub(super) fn trim(&self, driver: &Driver) -> Result<bool> {
+    pub fn trim(&self, driver: &Driver) -> Result<bool> {
         let pool_had_any = self.pool().map_or(Ok(false), |pool| pool.trim(driver))?;
         Ok(self.trim_pages(driver)? || pool_had_any)
     }
@@ -168,18 +169,18 @@ impl HostMemory {
     }
 
     /// Like [`Self::trim`], for a context that was reset, which has unpinned the pages.
-    pub(super) fn trim_after_reset(&self) -> bool {
+    pub fn trim_after_reset(&self) -> bool {
         let idle = lock(&self.cache).remove_idle_allocations();
         idle.iter().copied().for_each(free_pages);
         !idle.is_empty()
     }
 
-    pub(super) fn has_registered_pages(&self) -> bool {
+    pub fn has_registered_pages(&self) -> bool {
         !lock(&self.cache).is_empty()
     }
 
     /// Gives everything back at the context's end.
-    pub(super) fn release(&mut self, driver: &Driver) -> Result<()> {
+    pub fn release(&mut self, driver: &Driver) -> Result<()> {
         let pool_released = self.pool.take().flatten().map_or(Ok(()), |pool| {
             // SAFETY: both are ours, and taking the pool makes this their one destruction.
             unsafe { driver.destroy_stream(pool.stream).and(driver.destroy_pool(pool.raw)) }
@@ -188,7 +189,7 @@ impl HostMemory {
     }
 
     /// Like [`Self::release`], for a context that was reset.
-    pub(super) fn release_after_reset(&mut self, context: ContextId) {
+    pub fn release_after_reset(&mut self, context: ContextId) {
         self.trim_after_reset();
         if let Some(HostPool { raw, .. }) = self.pool.take().flatten() {
             // SAFETY: the pool is ours, belongs to no context, and is destroyed only here.

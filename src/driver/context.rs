@@ -1,29 +1,30 @@
 //! Making a context current in the driver, and undoing that.
 
-use crate::driver::{CaptureMode, Driver, RawContext, driver, held_driver, running};
+use super::handles::{CaptureMode, RawContext};
+use super::start::{driver, held_driver, running};
+use super::table::Driver;
 use crate::error::{Code, ContextId, Error, Result, hook};
 
 /// A context's handle and identity. The handle may be reset, but is not destroyed while this exists.
-pub(crate) struct Owner {
+pub(crate) struct ContextRef {
     raw: RawContext,
     pub id: ContextId,
 }
 
 /// How a context became current, and so how to leave it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Entry {
-    /// It was current already.
-    Found,
+pub(crate) enum EnteredBy {
+    AlreadyCurrent,
     Pushed,
     PushedOnEmpty,
     /// It could not be entered again after a suspension, so there is nothing to undo.
     Failed,
 }
 
-impl Owner {
+impl ContextRef {
     /// # Safety
-    /// `raw` must not be destroyed while the `Owner` can be used.
-    pub(super) unsafe fn new(raw: RawContext, id: ContextId) -> Self {
+    /// `raw` must not be destroyed while the `ContextRef` can be used.
+    pub unsafe fn new(raw: RawContext, id: ContextId) -> Self {
         Self { raw, id }
     }
 
@@ -41,68 +42,68 @@ impl Owner {
     }
 
     #[inline(always)]
-    pub(super) fn enter(&self, driver: &Driver) -> Result<Entry> {
+    pub fn enter(&self, driver: &Driver) -> Result<EnteredBy> {
         // This goes first, since its answer is what tells a host callback from other places.
         let current = driver.current_context()?;
         self.verify(driver)?;
-        if current == self.raw { Ok(Entry::Found) } else { self.push(driver, current) }
+        if current == self.raw { Ok(EnteredBy::AlreadyCurrent) } else { self.push(driver, current) }
     }
 
     #[inline(always)]
-    fn push(&self, driver: &Driver, current: RawContext) -> Result<Entry> {
+    fn push(&self, driver: &Driver, current: RawContext) -> Result<EnteredBy> {
         // SAFETY: the handle is not destroyed, by this type's invariant.
         unsafe { driver.push_context(self.raw) }?;
-        Ok(if current.is_null() { Entry::PushedOnEmpty } else { Entry::Pushed })
+        Ok(if current.is_null() { EnteredBy::PushedOnEmpty } else { EnteredBy::Pushed })
     }
 
     /// Enters a scope again that was open before. It does so even if the context was reset meanwhile,
     /// as the scope would have stayed open then.
-    pub(super) fn reenter(&self) -> Result<Entry> {
+    pub fn reenter(&self) -> Result<EnteredBy> {
         let driver = driver()?;
-        twice(|| self.push(driver, driver.current_context()?))
+        with_one_retry(|| self.push(driver, driver.current_context()?))
     }
 
     /// Leaves a scope in which other code may have switched contexts.
-    pub(super) fn leave(&self, entry: Entry) -> Result<()> {
+    pub fn leave(&self, entered_by: EnteredBy) -> Result<()> {
         let driver = driver()?;
-        match entry {
-            Entry::Found => twice(|| match driver.current_context()? == self.raw {
+        match entered_by {
+            EnteredBy::AlreadyCurrent => with_one_retry(|| match driver.current_context()? == self.raw {
                 true => Ok(()),
                 // SAFETY: the handle is not destroyed, by this type's invariant.
                 false => unsafe { driver.set_context(self.raw) },
             }),
-            Entry::Pushed => pop(driver),
-            Entry::PushedOnEmpty => loop {
-                pop(driver)?;
-                if twice(|| driver.current_context())?.is_null() {
+            EnteredBy::Pushed => pop_context(driver),
+            EnteredBy::PushedOnEmpty => loop {
+                pop_context(driver)?;
+                if with_one_retry(|| driver.current_context())?.is_null() {
                     return Ok(());
                 }
             },
-            Entry::Failed => Ok(()),
+            EnteredBy::Failed => Ok(()),
         }
     }
 
     /// It can run the drop hook, so our stack must not be borrowed.
     #[inline(always)]
-    pub(super) fn leave_or_report(&self, entry: Entry) {
+    pub fn leave_or_report(&self, entered_by: EnteredBy) {
         // Mostly one call does it. Whatever else there is to do stays out of the caller's code.
-        let has_left = running().is_some_and(|driver| match entry {
-            Entry::Found => driver.current_context().is_ok_and(|current| current == self.raw),
-            Entry::Pushed => driver.pop_context().is_ok(),
-            Entry::PushedOnEmpty | Entry::Failed => false,
+        let has_left = running().is_some_and(|driver| match entered_by {
+            EnteredBy::AlreadyCurrent => driver.current_context().is_ok_and(|current| current == self.raw),
+            EnteredBy::Pushed => driver.pop_context().is_ok(),
+            EnteredBy::PushedOnEmpty | EnteredBy::Failed => false,
         });
         if !has_left {
-            self.leave_the_long_way(entry);
+            self.leave_and_report(entered_by);
         }
     }
 
     #[inline(never)]
-    fn leave_the_long_way(&self, entry: Entry) {
-        self.report_scope(self.leave(entry));
+    fn leave_and_report(&self, entered_by: EnteredBy) {
+        self.report_scope(self.leave(entered_by));
     }
 
     /// How many times this context lies on top of the driver's stack, counted up to `most`.
-    pub(super) fn times_on_top(&self, most: usize) -> Result<usize> {
+    pub fn copies_on_top(&self, most: usize) -> Result<usize> {
         let driver = driver()?;
         if driver.current_context()? != self.raw {
             return Ok(0);
@@ -110,10 +111,10 @@ impl Owner {
         if most == 1 {
             return Ok(1);
         }
-        pop(driver)?;
-        let below = self.times_on_top(most - 1);
+        pop_context(driver)?;
+        let below = self.copies_on_top(most - 1);
         // SAFETY: the handle is not destroyed, by this type's invariant.
-        twice(|| unsafe { driver.push_context(self.raw) })?;
+        with_one_retry(|| unsafe { driver.push_context(self.raw) })?;
         Ok(1 + below?)
     }
 
@@ -127,9 +128,9 @@ impl Owner {
     #[inline(always)]
     pub fn visit<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
         let (driver, _hold) = held_driver()?;
-        let _leave = scopeguard::guard(self.enter(driver)?, |entry| {
-            if entry != Entry::Found {
-                self.report_scope(pop(driver));
+        let _leave = scopeguard::guard(self.enter(driver)?, |entered_by| {
+            if entered_by != EnteredBy::AlreadyCurrent {
+                self.report_scope(pop_context(driver));
             }
         });
         work(driver)
@@ -139,7 +140,7 @@ impl Owner {
     #[inline(always)]
     pub fn relaxed<T>(&self, driver: &Driver, work: impl FnOnce() -> T) -> Result<T> {
         let _restore = scopeguard::guard(driver.set_capture_mode(CaptureMode::RELAXED)?, |mode| {
-            self.report_scope(twice(|| driver.set_capture_mode(mode)).map(drop));
+            self.report_scope(with_one_retry(|| driver.set_capture_mode(mode)).map(drop));
         });
         Ok(work())
     }
@@ -154,8 +155,8 @@ impl Owner {
 
 /// Pops the driver's stack, which other code or the end of the thread may have emptied.
 #[inline(always)]
-pub(super) fn pop(driver: &Driver) -> Result<()> {
-    twice(|| match driver.pop_context() {
+pub(crate) fn pop_context(driver: &Driver) -> Result<()> {
+    with_one_retry(|| match driver.pop_context() {
         Err(error) if !error.is(Code::INVALID_CONTEXT) => Err(error),
         _ => Ok(()),
     })
@@ -163,7 +164,7 @@ pub(super) fn pop(driver: &Driver) -> Result<()> {
 
 /// Gives a step that restores the thread a second try: every later call there depends on it.
 #[inline(always)]
-fn twice<T>(step: impl Fn() -> Result<T>) -> Result<T> {
+fn with_one_retry<T>(step: impl Fn() -> Result<T>) -> Result<T> {
     #[cold]
     fn again<T>(step: impl Fn() -> Result<T>, _first: Error) -> Result<T> {
         step()

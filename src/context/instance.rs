@@ -1,13 +1,10 @@
 //! What a `Context` points to: how it is obtained, shared between handles, and given back.
 
-use super::device_memory::DeviceMemory;
-use super::host_memory::HostMemory;
-use super::ledger::Tag;
-use super::owner::{self, Owner};
-use super::release::{self, Owned, Patience, Progress, Release};
+use super::memory::{DeviceMemory, HostMemory};
 use super::{Clock, Device, KeepsMemory, Request};
-use crate::driver::{Attribute, Driver, RawContext, held_driver};
+use crate::driver::{self, Attribute, ContextRef, Driver, RawContext, held_driver};
 use crate::error::{ContextId, Error, Result};
+use crate::release::{self, AutoRelease, Blocking, LeakRecord, Progress, Release};
 use crate::util::{WeakList, lock};
 use scopeguard::ScopeGuard;
 use std::any::Any;
@@ -24,7 +21,7 @@ pub(crate) trait Attachment: Any + Send + Sync {
 
 /// What we have to give back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Claim {
+enum Ownership {
     Retain,
     Created,
     Borrowed,
@@ -32,8 +29,8 @@ enum Claim {
 
 /// Aligned so that the reference count, which threads write, is not on the line that they read.
 #[repr(align(128))]
-pub(super) struct Shared {
-    pub owner: Owner,
+pub(super) struct ContextInstance {
+    pub owner: ContextRef,
     pub device: Device,
     pub device_memory: DeviceMemory,
     pub host_memory: HostMemory,
@@ -42,19 +39,19 @@ pub(super) struct Shared {
     pub attachment: OnceLock<Box<dyn Attachment>>,
     /// The contexts that peer access was tried for.
     pub peers: Mutex<Vec<ContextId>>,
-    claim: Claim,
+    claim: Ownership,
 }
 
-impl Release for Shared {
+impl Release for ContextInstance {
     const NAME: &'static str = "context";
 
-    fn owner(&self) -> &Owner {
+    fn context_ref(&self) -> &ContextRef {
         &self.owner
     }
 
-    fn release(&mut self, driver: &Driver, patience: Patience) -> Result<Progress> {
+    fn release(&mut self, driver: &Driver, blocking: Blocking) -> Result<Progress> {
         let frees_would_wait = self.device_memory.has_plain_allocations() || self.host_memory.has_registered_pages();
-        if frees_would_wait && patience == Patience::MustNotBlock {
+        if frees_would_wait && blocking == Blocking::Forbidden {
             return Ok(Progress::MustBlock);
         }
         match self.attachment.get().map_or(Ok(Progress::Done), |attachment| attachment.release(driver)) {
@@ -71,19 +68,19 @@ impl Release for Shared {
         }
         let given_back = self.owner.relaxed(driver, || match self.claim {
             // SAFETY: this is the one release of our retain, which a reset does not cancel.
-            Claim::Retain => unsafe { driver.release_primary(self.device.raw) },
+            Ownership::Retain => unsafe { driver.release_primary(self.device.raw) },
             // SAFETY: we created it, it is alive, and no handle or resource of ours refers to it.
-            Claim::Created if !is_lost => unsafe { driver.destroy_context(self.owner.raw()) },
-            Claim::Created | Claim::Borrowed => Ok(()),
+            Ownership::Created if !is_lost => unsafe { driver.destroy_context(self.owner.raw()) },
+            Ownership::Created | Ownership::Borrowed => Ok(()),
         });
         released.and(given_back?)
     }
 }
 
-pub(super) type Handle = Arc<Owned<Shared>>;
+pub(super) type Handle = Arc<AutoRelease<ContextInstance>>;
 
 /// The contexts in use. All handles to one context share one state, since stamps need one clock.
-static KNOWN: Mutex<BTreeMap<u64, Weak<Owned<Shared>>>> = Mutex::new(BTreeMap::new());
+static KNOWN: Mutex<BTreeMap<u64, Weak<AutoRelease<ContextInstance>>>> = Mutex::new(BTreeMap::new());
 
 fn known(number: u64) -> Option<Handle> {
     lock(&KNOWN).get(&number)?.upgrade()
@@ -98,7 +95,7 @@ pub(super) fn all() -> Vec<Handle> {
 /// # Safety
 /// `claim`, or for a borrowed context the user, must keep `raw` from being destroyed.
 #[track_caller]
-unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, claim: Claim) -> Result<(Handle, bool)> {
+unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, claim: Ownership) -> Result<(Handle, bool)> {
     // SAFETY: the caller's promise.
     let id = ContextId { number: unsafe { driver.context_number(raw) }?, device: device.ordinal() };
     let has_memory_pool = device.attribute(Attribute::HasMemoryPools)? != 0;
@@ -106,12 +103,13 @@ unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, claim: Claim) 
     if let Some(handle) = known.get(&id.number).and_then(Weak::upgrade) {
         return Ok((handle, false));
     }
-    // SAFETY: the claim is given back only when `Shared`, and this `Owner` in it, are released.
-    let owner = unsafe { Owner::new(raw, id) };
+    // SAFETY: the claim is given back only when `ContextInstance`, and this `ContextRef` in it, are released.
+    let owner = unsafe { ContextRef::new(raw, id) };
     let (clock, attachment, peers, keepers) = Default::default();
     let (device_memory, host_memory) = (DeviceMemory::new(has_memory_pool), HostMemory::new(device));
-    let shared = Shared { owner, device, device_memory, host_memory, keepers, clock, attachment, peers, claim };
-    let handle = Arc::new(Owned::new(shared, Tag::after::<Shared>(id)));
+    let shared =
+        ContextInstance { owner, device, device_memory, host_memory, keepers, clock, attachment, peers, claim };
+    let handle = Arc::new(AutoRelease::new(shared, LeakRecord::after::<ContextInstance>(id)));
     known.retain(|_, handle| handle.strong_count() > 0);
     known.insert(id.number, Arc::downgrade(&handle));
     Ok((handle, true))
@@ -119,7 +117,7 @@ unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, claim: Claim) 
 
 /// Undoes a half-done step. No `ContextId` may exist yet, so the report names the device.
 fn roll_back(device: Device, undone: Result<()>) {
-    release::report::<Shared>(ContextId { number: 0, device: device.ordinal() }, undone);
+    release::report::<ContextInstance>(ContextId { number: 0, device: device.ordinal() }, undone);
 }
 
 #[track_caller]
@@ -129,7 +127,7 @@ pub(super) fn primary(device: Device) -> Result<Handle> {
     // SAFETY: this releases the retain above, and runs only if nothing took it over.
     let retain = scopeguard::guard((), |()| roll_back(device, unsafe { driver.release_primary(device.raw) }));
     // SAFETY: a retained primary context is not destroyed.
-    let (handle, took_claim) = unsafe { adopt(driver, raw, device, Claim::Retain) }?;
+    let (handle, took_claim) = unsafe { adopt(driver, raw, device, Ownership::Retain) }?;
     if took_claim {
         ScopeGuard::into_inner(retain);
     }
@@ -142,9 +140,9 @@ pub(super) fn create(device: Device) -> Result<Handle> {
     let raw = Request::DriverObject(device).make(|| driver.create_and_push_context(0, device.raw))?;
     // SAFETY: the context is new, and this runs only if nothing took it over. Destroying also pops.
     let created = scopeguard::guard((), |()| roll_back(device, unsafe { driver.destroy_context(raw) }));
-    owner::pop(driver)?;
+    driver::pop_context(driver)?;
     // SAFETY: only the claim's release destroys it.
-    let (handle, _) = unsafe { adopt(driver, raw, device, Claim::Created) }?;
+    let (handle, _) = unsafe { adopt(driver, raw, device, Ownership::Created) }?;
     ScopeGuard::into_inner(created);
     Ok(handle)
 }
@@ -160,7 +158,7 @@ pub(super) unsafe fn borrow(raw: RawContext) -> Result<Handle> {
         return Ok(handle);
     }
     // SAFETY: the caller's promise. The device is not known yet, and only a report would show it.
-    let visitor = unsafe { Owner::new(raw, ContextId { number, device: 0 }) };
+    let visitor = unsafe { ContextRef::new(raw, ContextId { number, device: 0 }) };
     let device = Device::from_raw(visitor.run(|driver| driver.current_device())?)?;
     // If it is the primary context, take a retain of our own. Asking must not start that context.
     if driver.is_primary_active(device.raw)? {
@@ -170,5 +168,5 @@ pub(super) unsafe fn borrow(raw: RawContext) -> Result<Handle> {
         }
     }
     // SAFETY: the caller's promise.
-    Ok(unsafe { adopt(driver, raw, device, Claim::Borrowed) }?.0)
+    Ok(unsafe { adopt(driver, raw, device, Ownership::Borrowed) }?.0)
 }

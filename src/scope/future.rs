@@ -1,7 +1,7 @@
 //! Scopes for futures.
 
-use super::Context;
-use super::stack::Suspended;
+use super::suspend::SuspendedScopes;
+use crate::context::Context;
 use crate::error::{Error, Result};
 use std::fmt;
 use std::pin::Pin;
@@ -38,22 +38,26 @@ pub trait FutureExt: Future + Sized {
         Self: Future<Output = StdResult<T, E>>,
         E: From<Error>,
     {
-        InContext { future: Some(self), scopes: Scopes { context: context.clone(), held: Suspended::default() } }
+        InContext {
+            future: Some(self),
+            scopes: Scopes { context: context.clone(), suspended: SuspendedScopes::default() },
+        }
     }
 }
 
 impl<F: Future> FutureExt for F {}
 
+/// The scope of `in_context`, and those that the future has opened inside it.
 struct Scopes {
     context: Context,
-    held: Suspended,
+    suspended: SuspendedScopes,
 }
 
 impl Scopes {
     fn within<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
         let base = self.context.enter()?;
-        self.held.resume();
-        let _suspend = scopeguard::guard(&mut self.held, |held| held.suspend_above(base.serial));
+        self.suspended.resume();
+        let _suspend = scopeguard::guard(&mut self.suspended, |scopes| scopes.suspend_above(base.frame));
         Ok(work())
     }
 }
