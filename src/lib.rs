@@ -61,6 +61,7 @@ mod driver;
 mod error;
 mod kernel;
 mod memory;
+mod order;
 mod release;
 mod scope;
 mod stream;

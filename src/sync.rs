@@ -3,24 +3,23 @@
 //! A forked child has only the thread that forked. A mutex that another thread held at that moment
 //! stays locked for ever, so in such a child no lock may be taken.
 
+pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard, atomic};
+
+use crate::error::{Error, Result};
+use std::sync::PoisonError;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
-/// This process was forked from one that had started the driver.
-#[derive(Debug)]
-pub(crate) struct Forked;
-
-/// Called in the child of such a fork.
+/// Called in the child of a fork, if the parent had started the driver.
 #[cfg(unix)]
 pub(crate) fn note_fork() {
     IS_FORKED.store(true, Relaxed);
 }
 
 #[inline]
-pub(crate) fn refuse_fork() -> Result<(), Forked> {
-    if IS_FORKED.load(Relaxed) { Err(Forked) } else { Ok(()) }
+pub(crate) fn refuse_fork() -> Result<()> {
+    if IS_FORKED.load(Relaxed) { Err(Error::Forked) } else { Ok(()) }
 }
 
 /// A mutex that refuses to lock in a forked child. It ignores poison, since no panic leaves our data half changed.
@@ -33,7 +32,7 @@ impl<T> Lock<T> {
     }
 
     #[inline]
-    pub fn lock(&self) -> Result<MutexGuard<'_, T>, Forked> {
+    pub fn lock(&self) -> Result<MutexGuard<'_, T>> {
         refuse_fork()?;
         Ok(self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }

@@ -1,13 +1,12 @@
 //! `Context`, the handle that users hold.
 
-use super::instance::{self, Attachment, Handle};
+use super::Device;
+use super::instance::{self, Handle};
 use super::memory::{DeviceMemory, HostMemory};
-use super::{Clock, Device};
-use crate::driver::{ContextRef, Driver, RawContext, driver};
+use crate::driver::{ContextRef, Current, RawContext, driver};
 use crate::error::{ContextId, Error, Result};
+use crate::order::ContextStreams;
 use crate::release::AutoRelease;
-use crate::util::lock;
-use std::any::Any;
 use std::ffi::c_void;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -87,15 +86,12 @@ impl Context {
     /// The driver ruins any graph capture that is under way in the context.
     /// [`Stream::synchronize`](crate::Stream::synchronize) does not.
     pub fn synchronize(&self) -> Result<()> {
-        let covered = self.clock().tick();
-        self.run(|driver| driver.synchronize_context())?;
-        self.clock().done.raise(covered);
-        Ok(())
+        self.run(|current| self.streams().synchronize(current))
     }
 
     /// How many bytes of the device's memory are free. Other processes change it at any time.
     pub fn free_memory(&self) -> Result<usize> {
-        self.run(|driver| driver.free_memory())
+        self.run(|current| current.free_memory())
     }
 
     /// The device that the context is on.
@@ -124,16 +120,17 @@ impl Context {
 impl Context {
     #[inline]
     pub(crate) fn context_ref(&self) -> &ContextRef {
-        &self.0.owner
+        &self.0.context_ref
     }
 
     #[inline]
-    pub(crate) fn run<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
+    pub(crate) fn run<T>(&self, work: impl FnOnce(Current<'_>) -> Result<T>) -> Result<T> {
         self.context_ref().run(work)
     }
 
-    pub(crate) fn clock(&self) -> &Arc<Clock> {
-        &self.0.clock
+    #[inline]
+    pub(crate) fn streams(&self) -> &ContextStreams {
+        &self.0.streams
     }
 
     /// All contexts that have a handle, those that were reset included.
@@ -150,13 +147,6 @@ impl Context {
         &self.0.host_memory
     }
 
-    /// The context's attachment. Only one type is ever attached.
-    #[inline]
-    pub(crate) fn attachment<A: Attachment + Default>(&self) -> &A {
-        let attachment: &dyn Any = &**self.0.attachment.get_or_init(|| Box::new(A::default()));
-        attachment.downcast_ref().expect("only one type is ever attached")
-    }
-
     /// Fails, naming both, unless `owner` is this context.
     #[inline]
     pub(crate) fn must_own(&self, resource: &'static str, owner: &Self) -> Result<()> {
@@ -169,15 +159,15 @@ impl Context {
 
     /// Lets this context, which is current, reach `peer`'s plain allocations directly, if a copy is about
     /// to read one and the devices allow it. Copies work without that, so a refusal is no error.
-    pub(crate) fn try_peer_access(&self, driver: &Driver, peer: &Self, reads_plain_memory: impl FnOnce() -> bool) {
-        let mut tried = lock(&self.0.peers);
+    pub(crate) fn try_peer_access(&self, current: Current<'_>, peer: &Self, reads_plain_memory: impl FnOnce() -> bool) {
+        let Ok(mut tried) = self.0.peers.lock() else { return };
         if self.device() == peer.device() || tried.contains(&peer.id()) || !reads_plain_memory() {
             return;
         }
         tried.push(peer.id());
-        if matches!(driver.can_access_peer(self.device().raw, peer.device().raw), Ok(1..)) {
+        if matches!(current.can_access_peer(self.device().raw, peer.device().raw), Ok(1..)) {
             // SAFETY: `peer` keeps its handle from being destroyed.
-            let _ = unsafe { driver.enable_peer_access(peer.context_ref().raw(), 0) };
+            let _ = unsafe { current.enable_peer_access(peer.context_ref().raw(), 0) };
         }
     }
 }

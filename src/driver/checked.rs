@@ -1,5 +1,6 @@
 //! Calls whose arguments or answers need translating.
 
+use super::context::Current;
 use super::handles::*;
 use super::table::Driver;
 use crate::error::{Code, Error, Result};
@@ -38,11 +39,6 @@ impl Driver {
         Ok(unsafe { self.primary_state(device, &mut 0) }? != 0)
     }
 
-    pub fn free_memory(&self) -> Result<usize> {
-        // SAFETY: the total goes to a temporary that lives through the call.
-        unsafe { self.memory_info(&mut 0) }
-    }
-
     /// Whether a reset leaves pool memory allocated. `cuda_runtime_api.h` promises that from 12.8 on.
     pub fn keeps_pool_memory_in_a_reset(&self) -> bool {
         self.version >= 12080
@@ -77,18 +73,25 @@ impl Driver {
         unsafe { self.set_pool_attribute(pool, RELEASE_THRESHOLD, &u64::MAX) }
     }
 
-    /// The context that an address was allocated in. It is null for pool memory.
-    pub fn context_of(&self, address: DevicePtr) -> Result<RawContext> {
-        const CONTEXT: i32 = 1;
-        // SAFETY: that attribute is a `CUcontext`, and the driver only looks the address up.
-        unsafe { self.pointer_attribute(CONTEXT, address) }
-    }
-
     /// Sets this thread's capture mode, and returns the one it had.
     #[inline]
     pub fn set_capture_mode(&self, mut mode: CaptureMode) -> Result<CaptureMode> {
         // SAFETY: `mode` is readable and writable.
         unsafe { self.swap_capture_mode(&mut mode) }.map(|()| mode)
+    }
+}
+
+impl Current<'_> {
+    pub fn free_memory(&self) -> Result<usize> {
+        // SAFETY: the total goes to a temporary that lives through the call.
+        unsafe { self.memory_info(&mut 0) }
+    }
+
+    /// The context that an address was allocated in. It is null for pool memory.
+    pub fn context_of(&self, address: DevicePtr) -> Result<RawContext> {
+        const CONTEXT: i32 = 1;
+        // SAFETY: that attribute is a `CUcontext`, and the driver only looks the address up.
+        unsafe { self.pointer_attribute(CONTEXT, address) }
     }
 
     pub fn create_non_blocking_stream(&self, priority: i32) -> Result<RawStream> {

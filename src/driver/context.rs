@@ -1,14 +1,62 @@
-//! Making a context current in the driver, and undoing that.
+//! Making a context current in the driver, the token that proves it, and undoing it.
 
 use super::handles::{CaptureMode, RawContext};
 use super::start::{driver, held_driver, running};
 use super::table::Driver;
 use crate::error::{Code, ContextId, Error, Result, hook};
+use std::marker::PhantomData;
+use std::ops::Deref;
 
 /// A context's handle and identity. The handle may be reset, but is not destroyed while this exists.
 pub(crate) struct ContextRef {
     raw: RawContext,
     pub id: ContextId,
+}
+
+/// Proof that a context is current on this thread, that it has not been reset, and that the driver will
+/// not shut down. The driver's calls that need a context are methods of this.
+#[derive(Clone, Copy)]
+pub(crate) struct Current<'a> {
+    driver: &'static Driver,
+    context: &'a ContextRef,
+    /// The thread is in relaxed capture mode.
+    is_relaxed: bool,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl<'a> Current<'a> {
+    #[inline(always)]
+    pub fn context(self) -> &'a ContextRef {
+        self.context
+    }
+
+    #[inline(always)]
+    pub fn id(self) -> ContextId {
+        self.context.id
+    }
+
+    /// Checks that this token is for the context that owns some handle. Anything else is a bug in cuscope.
+    #[inline(always)]
+    pub fn assert_is(self, owner: ContextId) {
+        assert!(self.context.id.number == owner.number, "a handle was used with another context's token");
+    }
+
+    /// Runs `work` in relaxed capture mode, in which it cannot ruin other code's graph capture.
+    #[inline(always)]
+    pub fn relaxed<T>(self, work: impl FnOnce(Self) -> Result<T>) -> Result<T> {
+        if self.is_relaxed {
+            return work(self);
+        }
+        self.context.relaxed(self.driver, || work(Self { is_relaxed: true, ..self }))?
+    }
+}
+
+impl Deref for Current<'_> {
+    type Target = Driver;
+    #[inline(always)]
+    fn deref(&self) -> &Driver {
+        self.driver
+    }
 }
 
 /// How a context became current, and so how to leave it.
@@ -118,25 +166,26 @@ impl ContextRef {
         Ok(1 + below?)
     }
 
-    /// Runs our own code in the context, in relaxed capture mode, without a frame on our stack.
+    /// Runs our own code in the context, in relaxed capture mode. Unlike a scope, this adds no frame to
+    /// the thread's stack of scopes.
     #[inline(always)]
-    pub fn run<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
-        self.visit(|driver| self.relaxed(driver, || work(driver))?)
+    pub fn run<T>(&self, work: impl FnOnce(Current<'_>) -> Result<T>) -> Result<T> {
+        self.run_in_threads_capture_mode(|current| current.relaxed(work))
     }
 
-    /// Like [`Self::run`], in whatever capture mode the thread has.
+    /// Like [`Self::run`], for calls that every capture mode allows. It saves two driver calls.
     #[inline(always)]
-    pub fn visit<T>(&self, work: impl FnOnce(&'static Driver) -> Result<T>) -> Result<T> {
+    pub fn run_in_threads_capture_mode<T>(&self, work: impl FnOnce(Current<'_>) -> Result<T>) -> Result<T> {
         let (driver, _hold) = held_driver()?;
         let _leave = scopeguard::guard(self.enter(driver)?, |entered_by| {
             if entered_by != EnteredBy::AlreadyCurrent {
                 self.report_scope(pop_context(driver));
             }
         });
-        work(driver)
+        work(Current { driver, context: self, is_relaxed: false, stays_on_its_thread: PhantomData })
     }
 
-    /// Runs `work` in relaxed capture mode, in which it cannot ruin other code's graph capture.
+    /// Like [`Current::relaxed`], for work that needs no token. A failure to restore the mode is reported for this context.
     #[inline(always)]
     pub fn relaxed<T>(&self, driver: &Driver, work: impl FnOnce() -> T) -> Result<T> {
         let _restore = scopeguard::guard(driver.set_capture_mode(CaptureMode::RELAXED)?, |mode| {

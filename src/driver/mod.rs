@@ -2,15 +2,17 @@
 
 mod checked;
 mod context;
+mod exit;
 mod handles;
 pub(crate) mod installed;
-pub(crate) mod process;
+mod process;
 mod start;
 mod table;
 
 pub(crate) use checked::Attribute;
-pub(crate) use context::{ContextRef, EnteredBy, pop_context};
+pub(crate) use context::{ContextRef, Current, EnteredBy, pop_context};
 pub(crate) use handles::*;
+pub(crate) use process::has_address_limit;
 #[cfg(feature = "sim")]
 pub(crate) use start::{Source, choose, chosen, is_started};
 pub(crate) use start::{driver, held_driver};

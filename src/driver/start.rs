@@ -1,12 +1,12 @@
 //! Starts the driver on first use, from the source that was chosen.
 
-use super::process::ExitHold;
+use super::exit::{self, ExitHold};
 use super::table::Driver;
 use super::{installed, process};
 use crate::error::{Code, Error, Result};
-use crate::util::lock;
+use crate::sync::Lock;
 use std::ffi::c_void;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 const OLDEST: i32 = 12000;
 
@@ -19,16 +19,13 @@ pub(crate) enum Source {
 
 static DRIVER: OnceLock<Driver> = OnceLock::new();
 /// Held while the driver starts.
-static SOURCE: Mutex<Source> = Mutex::new(Source::Installed);
+static SOURCE: Lock<Source> = Lock::new(Source::Installed);
 
 /// The running driver, which will not shut down while the hold lives. Everything goes through this
 /// that does more than look at or change the thread's current context.
 #[inline(always)]
 pub(crate) fn held_driver() -> Result<(&'static Driver, ExitHold)> {
-    // Asked first too, or threads that keep calling after the exit has begun would hold it up.
-    driver()?;
-    let hold = ExitHold::take();
-    Ok((driver()?, hold))
+    Ok((driver()?, ExitHold::take()?))
 }
 
 /// The running driver. A forked child gets an error, and has touched no lock.
@@ -40,15 +37,15 @@ pub(crate) fn driver() -> Result<&'static Driver> {
 /// The driver, if it has started and is not about to end.
 #[inline(always)]
 pub(crate) fn running() -> Option<&'static Driver> {
-    DRIVER.get().filter(|_| !process::is_ending())
+    DRIVER.get().filter(|_| !exit::is_ending())
 }
 
 /// A failure is not remembered, so that a program can go on to choose the simulator.
 #[cold]
 fn start() -> Result<&'static Driver> {
-    process::refuse_ending()?;
+    exit::refuse_ending()?;
     let starting = process::Starting::begin();
-    let source = lock(&SOURCE);
+    let source = SOURCE.lock()?;
     if let Some(driver) = DRIVER.get() {
         return Ok(driver);
     }
@@ -93,8 +90,7 @@ impl Source {
 
 #[cfg(feature = "sim")]
 pub(crate) fn choose(wanted: Source) -> Result<()> {
-    process::refuse_fork()?;
-    let mut source = lock(&SOURCE);
+    let mut source = SOURCE.lock()?;
     if is_started() && *source != wanted {
         return Err(Error::DriverAlreadyStarted);
     }
@@ -104,7 +100,7 @@ pub(crate) fn choose(wanted: Source) -> Result<()> {
 
 #[cfg(feature = "sim")]
 pub(crate) fn chosen() -> Result<Source> {
-    process::refuse_fork().map(|()| *lock(&SOURCE))
+    Ok(*SOURCE.lock()?)
 }
 
 #[cfg(feature = "sim")]

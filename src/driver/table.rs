@@ -1,8 +1,9 @@
 //! The table of entry points, with a method for each that turns its answer into a `Result`.
 //!
 //! The methods marked `unsafe` ask what `cuda.h` asks: live handles, and pointers that stay valid
-//! for as long as the driver uses them.
+//! for as long as the driver uses them. Those that need a current context are methods of `Current`.
 
+use super::context::Current;
 use super::handles::*;
 use crate::error::{Code, Error, Result};
 use std::ffi::{c_char, c_void};
@@ -10,11 +11,11 @@ use std::ffi::{c_char, c_void};
 /// A line reads `[unsafe?] method = symbol(arguments; result; more arguments) since version;`.
 /// The version is given for symbols that `cust_raw` does not bind.
 macro_rules! table {
-    ($([$($unsafe:ident)?] $method:ident = $symbol:ident(
+    ($(impl $receiver:ty { $([$($unsafe:ident)?] $method:ident = $symbol:ident(
         $($arg:ident: $type:ty),* $(; $out:ident: $out_type:ty $(; $($late:ident: $late_type:ty),*)?)?
-    ) $(since $since:literal)?;)*) => {
+    ) $(since $since:literal)?;)* })*) => {
         pub(crate) struct Driver {
-            $($method: unsafe extern "C" fn($($type,)* $(*mut $out_type, $($($late_type),*)?)?) -> Code,)*
+            $($($method: unsafe extern "C" fn($($type,)* $(*mut $out_type, $($($late_type),*)?)?) -> Code,)*)*
             pub version: i32,
         }
 
@@ -26,7 +27,7 @@ macro_rules! table {
             #[expect(clippy::missing_transmute_annotations, reason = "the field's type says it")]
             pub unsafe fn fill(version: i32, find: impl Fn(&str) -> Result<*const c_void>) -> Result<Self> {
                 Ok(Self {
-                    $($method: {
+                    $($($method: {
                         extern "C" fn absent($(_: $type,)* $(_: *mut $out_type, $($(_: $late_type),*)?)?) -> Code {
                             Code::NOT_SUPPORTED
                         }
@@ -35,11 +36,13 @@ macro_rules! table {
                             true => unsafe { std::mem::transmute(find(stringify!($symbol))?) },
                             false => absent,
                         }
-                    },)*
+                    },)*)*
                     version,
                 })
             }
+        }
 
+        $(impl $receiver {
             $(
                 #[inline(always)]
                 #[allow(unused_parens, clippy::too_many_arguments)]
@@ -53,7 +56,7 @@ macro_rules! table {
                     }
                 }
             )*
-        }
+        })*
 
         /// The address of a symbol, through `cust_raw`.
         #[cfg(feature = "cust-raw")]
@@ -64,7 +67,7 @@ macro_rules! table {
             }
             match symbol {
                 "cuDriverGetVersion" => address!(cuDriverGetVersion),
-                $(stringify!($symbol) => address!($symbol $($since)?),)*
+                $($(stringify!($symbol) => address!($symbol $($since)?),)*)*
                 _ => None,
             }
         }
@@ -72,73 +75,79 @@ macro_rules! table {
 }
 
 table! {
-    [] init = cuInit(flags: u32);
-    [] device_count = cuDeviceGetCount(; count: i32);
-    [] device = cuDeviceGet(; device: RawDevice; ordinal: i32);
-    [unsafe] write_device_name = cuDeviceGetName(name: *mut c_char, capacity: i32, device: RawDevice);
-    [] device_uuid = cuDeviceGetUuid_v2(; uuid: [u8; 16]; device: RawDevice);
-    [] device_memory = cuDeviceTotalMem_v2(; bytes: usize; device: RawDevice);
-    [] device_attribute = cuDeviceGetAttribute(; value: i32; attribute: super::Attribute, device: RawDevice);
-    [] can_access_peer = cuDeviceCanAccessPeer(; can: i32; device: RawDevice, peer: RawDevice);
+    impl Driver {
+        [] init = cuInit(flags: u32);
+        [] device_count = cuDeviceGetCount(; count: i32);
+        [] device = cuDeviceGet(; device: RawDevice; ordinal: i32);
+        [unsafe] write_device_name = cuDeviceGetName(name: *mut c_char, capacity: i32, device: RawDevice);
+        [] device_uuid = cuDeviceGetUuid_v2(; uuid: [u8; 16]; device: RawDevice);
+        [] device_memory = cuDeviceTotalMem_v2(; bytes: usize; device: RawDevice);
+        [] device_attribute = cuDeviceGetAttribute(; value: i32; attribute: super::Attribute, device: RawDevice);
+        [] can_access_peer = cuDeviceCanAccessPeer(; can: i32; device: RawDevice, peer: RawDevice);
 
-    [] retain_primary = cuDevicePrimaryCtxRetain(; context: RawContext; device: RawDevice);
-    [unsafe] release_primary = cuDevicePrimaryCtxRelease_v2(device: RawDevice);
-    [unsafe] primary_state = cuDevicePrimaryCtxGetState(device: RawDevice, flags: *mut u32; active: i32);
-    [] create_and_push_context = cuCtxCreate_v2(; context: RawContext; flags: u32, device: RawDevice);
-    [unsafe] destroy_context = cuCtxDestroy_v2(context: RawContext);
-    [unsafe] push_context = cuCtxPushCurrent_v2(context: RawContext);
-    [] pop_context = cuCtxPopCurrent_v2(; context: RawContext);
-    [unsafe] set_context = cuCtxSetCurrent(context: RawContext);
-    [] current_context = cuCtxGetCurrent(; context: RawContext);
-    [unsafe] context_number = cuCtxGetId(context: RawContext; number: u64) since 12000;
-    [] current_device = cuCtxGetDevice(; device: RawDevice);
-    [] synchronize_context = cuCtxSynchronize();
-    [unsafe] enable_peer_access = cuCtxEnablePeerAccess(peer: RawContext, flags: u32);
-    [unsafe] swap_capture_mode = cuThreadExchangeStreamCaptureMode(mode: *mut CaptureMode);
+        [] retain_primary = cuDevicePrimaryCtxRetain(; context: RawContext; device: RawDevice);
+        [unsafe] release_primary = cuDevicePrimaryCtxRelease_v2(device: RawDevice);
+        [unsafe] primary_state = cuDevicePrimaryCtxGetState(device: RawDevice, flags: *mut u32; active: i32);
+        [] create_and_push_context = cuCtxCreate_v2(; context: RawContext; flags: u32, device: RawDevice);
+        [unsafe] destroy_context = cuCtxDestroy_v2(context: RawContext);
+        [unsafe] push_context = cuCtxPushCurrent_v2(context: RawContext);
+        [] pop_context = cuCtxPopCurrent_v2(; context: RawContext);
+        [unsafe] set_context = cuCtxSetCurrent(context: RawContext);
+        [] current_context = cuCtxGetCurrent(; context: RawContext);
+        [unsafe] context_number = cuCtxGetId(context: RawContext; number: u64) since 12000;
+        [unsafe] swap_capture_mode = cuThreadExchangeStreamCaptureMode(mode: *mut CaptureMode);
 
-    [unsafe] memory_info = cuMemGetInfo_v2(; free: usize; total: *mut usize);
-    [] allocate = cuMemAlloc_v2(; address: DevicePtr; bytes: usize);
-    [unsafe] allocate_async = cuMemAllocAsync(; address: DevicePtr; bytes: usize, stream: RawStream);
-    [unsafe] free = cuMemFree_v2(address: DevicePtr);
-    [unsafe] free_async = cuMemFreeAsync(address: DevicePtr, stream: RawStream);
-    [unsafe] create_pool = cuMemPoolCreate(; pool: RawPool; properties: *const PoolProperties);
-    [unsafe] destroy_pool = cuMemPoolDestroy(pool: RawPool);
-    [unsafe] set_pool_access = cuMemPoolSetAccess(pool: RawPool, grants: *const PoolAccess, count: usize);
-    [unsafe] set_pool_attribute = cuMemPoolSetAttribute(pool: RawPool, attribute: i32, value: *const u64);
-    [unsafe] trim_pool = cuMemPoolTrimTo(pool: RawPool, keep: usize);
-    [unsafe] allocate_from_pool = cuMemAllocFromPoolAsync(; address: DevicePtr; bytes: usize, pool: RawPool, stream: RawStream);
-    [unsafe] pointer_attribute = cuPointerGetAttribute(; value: RawContext; attribute: i32, address: DevicePtr);
-    [unsafe] register_host = cuMemHostRegister_v2(start: *mut u8, bytes: usize, flags: u32);
-    [unsafe] unregister_host = cuMemHostUnregister(start: *mut u8);
-    [unsafe] fill_bytes = cuMemsetD8Async(to: DevicePtr, value: u8, bytes: usize, stream: RawStream);
-    [unsafe] upload = cuMemcpyHtoDAsync_v2(to: DevicePtr, from: *const u8, bytes: usize, stream: RawStream);
-    [unsafe] download = cuMemcpyDtoHAsync_v2(to: *mut u8, from: DevicePtr, bytes: usize, stream: RawStream);
-    [unsafe] copy = cuMemcpyDtoDAsync_v2(to: DevicePtr, from: DevicePtr, bytes: usize, stream: RawStream);
-    [unsafe] copy_peer = cuMemcpyPeerAsync(to: DevicePtr, to_context: RawContext, from: DevicePtr, from_context: RawContext, bytes: usize, stream: RawStream);
+        [unsafe] free = cuMemFree_v2(address: DevicePtr);
+        [unsafe] create_pool = cuMemPoolCreate(; pool: RawPool; properties: *const PoolProperties);
+        [unsafe] destroy_pool = cuMemPoolDestroy(pool: RawPool);
+        [unsafe] set_pool_access = cuMemPoolSetAccess(pool: RawPool, grants: *const PoolAccess, count: usize);
+        [unsafe] set_pool_attribute = cuMemPoolSetAttribute(pool: RawPool, attribute: i32, value: *const u64);
+        [unsafe] trim_pool = cuMemPoolTrimTo(pool: RawPool, keep: usize);
+    }
 
-    [] create_stream = cuStreamCreateWithPriority(; stream: RawStream; flags: u32, priority: i32);
-    [unsafe] destroy_stream = cuStreamDestroy_v2(stream: RawStream);
-    [unsafe] stream_context = cuStreamGetCtx(stream: RawStream; context: RawContext);
-    [unsafe] stream_priority = cuStreamGetPriority(stream: RawStream; priority: i32);
-    [unsafe] query_stream = cuStreamQuery(stream: RawStream);
-    [unsafe] synchronize_stream = cuStreamSynchronize(stream: RawStream);
-    [unsafe] capture_status = cuStreamIsCapturing(stream: RawStream; status: i32);
-    [unsafe] wait_for_event = cuStreamWaitEvent(stream: RawStream, event: RawEvent, flags: u32);
-    [unsafe] add_callback = cuStreamAddCallback(stream: RawStream, callback: StreamCallback, data: *mut c_void, flags: u32);
+    impl Current<'_> {
+        [] current_device = cuCtxGetDevice(; device: RawDevice);
+        [] synchronize_context = cuCtxSynchronize();
+        [unsafe] enable_peer_access = cuCtxEnablePeerAccess(peer: RawContext, flags: u32);
 
-    [] create_event_with_flags = cuEventCreate(; event: RawEvent; flags: u32);
-    [unsafe] destroy_event = cuEventDestroy_v2(event: RawEvent);
-    [unsafe] record_event = cuEventRecord(event: RawEvent, stream: RawStream);
-    [unsafe] query_event = cuEventQuery(event: RawEvent);
-    [unsafe] synchronize_event = cuEventSynchronize(event: RawEvent);
-    [unsafe] elapsed_milliseconds = cuEventElapsedTime(; time: f32; start: RawEvent, end: RawEvent);
+        [unsafe] memory_info = cuMemGetInfo_v2(; free: usize; total: *mut usize);
+        [] allocate = cuMemAlloc_v2(; address: DevicePtr; bytes: usize);
+        [unsafe] allocate_async = cuMemAllocAsync(; address: DevicePtr; bytes: usize, stream: RawStream);
+        [unsafe] free_async = cuMemFreeAsync(address: DevicePtr, stream: RawStream);
+        [unsafe] allocate_from_pool = cuMemAllocFromPoolAsync(; address: DevicePtr; bytes: usize, pool: RawPool, stream: RawStream);
+        [unsafe] pointer_attribute = cuPointerGetAttribute(; value: RawContext; attribute: i32, address: DevicePtr);
+        [unsafe] register_host = cuMemHostRegister_v2(start: *mut u8, bytes: usize, flags: u32);
+        [unsafe] unregister_host = cuMemHostUnregister(start: *mut u8);
+        [unsafe] fill_bytes = cuMemsetD8Async(to: DevicePtr, value: u8, bytes: usize, stream: RawStream);
+        [unsafe] upload = cuMemcpyHtoDAsync_v2(to: DevicePtr, from: *const u8, bytes: usize, stream: RawStream);
+        [unsafe] download = cuMemcpyDtoHAsync_v2(to: *mut u8, from: DevicePtr, bytes: usize, stream: RawStream);
+        [unsafe] copy = cuMemcpyDtoDAsync_v2(to: DevicePtr, from: DevicePtr, bytes: usize, stream: RawStream);
+        [unsafe] copy_peer = cuMemcpyPeerAsync(to: DevicePtr, to_context: RawContext, from: DevicePtr, from_context: RawContext, bytes: usize, stream: RawStream);
 
-    [unsafe] load_module_with_options = cuModuleLoadDataEx(; module: RawModule; image: *const u8, count: u32, options: *mut i32, values: *mut *mut c_void);
-    [unsafe] unload_module = cuModuleUnload(module: RawModule);
-    [unsafe] function = cuModuleGetFunction(; function: RawFunction; module: RawModule, name: *const c_char);
-    [unsafe] parameter_info = cuFuncGetParamInfo(function: RawFunction, index: usize, offset: *mut usize; size: usize) since 12040;
-    [unsafe] launch = cuLaunchKernel(
-        function: RawFunction, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
-        shared_bytes: u32, stream: RawStream, args: *mut *const u8, extra: *mut *mut c_void
-    );
+        [] create_stream = cuStreamCreateWithPriority(; stream: RawStream; flags: u32, priority: i32);
+        [unsafe] destroy_stream = cuStreamDestroy_v2(stream: RawStream);
+        [unsafe] stream_context = cuStreamGetCtx(stream: RawStream; context: RawContext);
+        [unsafe] stream_priority = cuStreamGetPriority(stream: RawStream; priority: i32);
+        [unsafe] query_stream = cuStreamQuery(stream: RawStream);
+        [unsafe] synchronize_stream = cuStreamSynchronize(stream: RawStream);
+        [unsafe] capture_status = cuStreamIsCapturing(stream: RawStream; status: i32);
+        [unsafe] wait_for_event = cuStreamWaitEvent(stream: RawStream, event: RawEvent, flags: u32);
+        [unsafe] add_callback = cuStreamAddCallback(stream: RawStream, callback: StreamCallback, data: *mut c_void, flags: u32);
+
+        [] create_event_with_flags = cuEventCreate(; event: RawEvent; flags: u32);
+        [unsafe] destroy_event = cuEventDestroy_v2(event: RawEvent);
+        [unsafe] record_event = cuEventRecord(event: RawEvent, stream: RawStream);
+        [unsafe] query_event = cuEventQuery(event: RawEvent);
+        [unsafe] synchronize_event = cuEventSynchronize(event: RawEvent);
+        [unsafe] elapsed_milliseconds = cuEventElapsedTime(; time: f32; start: RawEvent, end: RawEvent);
+
+        [unsafe] load_module_with_options = cuModuleLoadDataEx(; module: RawModule; image: *const u8, count: u32, options: *mut i32, values: *mut *mut c_void);
+        [unsafe] unload_module = cuModuleUnload(module: RawModule);
+        [unsafe] function = cuModuleGetFunction(; function: RawFunction; module: RawModule, name: *const c_char);
+        [unsafe] parameter_info = cuFuncGetParamInfo(function: RawFunction, index: usize, offset: *mut usize; size: usize) since 12040;
+        [unsafe] launch = cuLaunchKernel(
+            function: RawFunction, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+            shared_bytes: u32, stream: RawStream, args: *mut *const u8, extra: *mut *mut c_void
+        );
+    }
 }

@@ -1,13 +1,14 @@
 //! The drop hook: where a drop sends the error that it cannot return.
 
 use super::{ContextId, Error};
-use crate::util::{contain_panic, lock};
+use crate::sync::Lock;
+use crate::util::contain_panic;
 use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 use std::io::Write;
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// A resource that a drop could not release.
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ impl fmt::Display for DropFailure {
 
 type Hook = Arc<dyn Fn(&DropFailure) + Send + Sync>;
 
-static HOOK: Mutex<Option<Hook>> = Mutex::new(None);
+static HOOK: Lock<Option<Hook>> = Lock::new(None);
 
 /// Replaces the function that is told when a drop cannot release a resource.
 ///
@@ -42,7 +43,7 @@ static HOOK: Mutex<Option<Hook>> = Mutex::new(None);
 /// cuscope::set_drop_hook(|failure| eprintln!("GPU resource lost: {failure}"));
 /// ```
 pub fn set_drop_hook(hook: impl Fn(&DropFailure) + Send + Sync + 'static) {
-    let replaced = lock(&HOOK).replace(Arc::new(hook));
+    let replaced = HOOK.lock().map(|mut current| current.replace(Arc::new(hook)));
     drop(replaced); // after the lock: it may own resources
 }
 
@@ -82,7 +83,7 @@ pub(crate) fn is_holding_back() -> bool {
 pub(crate) fn deliver(failures: Vec<DropFailure>) {
     let mut failures = VecDeque::from(failures);
     while let Some(failure) = failures.pop_front() {
-        let hook = lock(&HOOK).clone();
+        let hook = HOOK.lock().ok().and_then(|hook| hook.clone());
         failures.extend(hold_back(move || match hook {
             Some(hook) => hook(&failure),
             None => print_once(&failure),
@@ -91,13 +92,13 @@ pub(crate) fn deliver(failures: Vec<DropFailure>) {
 }
 
 fn print_once(failure: &DropFailure) {
-    static PRINTED: Mutex<BTreeSet<(ContextId, String)>> = Mutex::new(BTreeSet::new());
+    static PRINTED: Lock<BTreeSet<(ContextId, String)>> = Lock::new(BTreeSet::new());
     // One fault makes many different calls fail, and is still one cause.
     let cause = match &failure.error {
         Error::Driver { code, .. } => code.to_string(),
         other => other.to_string(),
     };
-    if lock(&PRINTED).insert((failure.context, cause)) {
+    if PRINTED.lock().is_ok_and(|mut printed| printed.insert((failure.context, cause))) {
         let _ = std::io::stderr().write_all(format!("cuscope: {failure}\n").as_bytes());
     }
 }

@@ -1,7 +1,7 @@
 //! What a kernel can be given.
 
 use crate::memory::{Allocation, DeviceBuffer, DeviceView, DeviceViewMut};
-use crate::stream::Access;
+use crate::order::Access;
 use bytemuck::Pod;
 use sealed::{Argument, Sealed};
 

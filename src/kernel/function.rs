@@ -4,7 +4,7 @@ use super::{KernelArg, Module};
 use crate::context::Context;
 use crate::driver::RawFunction;
 use crate::error::{Code, Error, Result};
-use crate::stream::Stream;
+use crate::stream::{Operand, Operation, Stream};
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::fmt;
@@ -91,12 +91,12 @@ impl Function {
     /// buffers and the module must outlive its replays, which cuscope does not order.
     #[inline]
     pub unsafe fn launch(&self, stream: &Stream, config: LaunchConfig, args: &[&dyn KernelArg]) -> Result<()> {
-        stream.context().must_own("kernel", self.context())?;
         if let Some(sizes) = self.parameter_sizes.as_ref().filter(|sizes| sizes.len() != args.len()) {
             return Err(self.refuse(format_args!("takes {} arguments, but was given {}", sizes.len(), args.len())));
         }
         let mut values = SmallVec::<[_; 16]>::new();
-        let mut uses = SmallVec::<[_; 16]>::new();
+        let mut operands = SmallVec::<[_; 17]>::new();
+        operands.push(Operand::handle("kernel", self.context()));
         for (index, argument) in args.iter().map(|arg| arg.argument()).enumerate() {
             let given = argument.bytes.len();
             if let Some(size) = self.parameter_sizes.as_ref().map(|sizes| sizes[index]).filter(|&size| size != given) {
@@ -105,28 +105,18 @@ impl Function {
                 )));
             }
             if let Some((allocation, access)) = argument.memory {
-                stream.context().must_own("buffer", allocation.context())?;
-                uses.push((&allocation.usage, access));
+                operands.push(allocation.operand(access));
             }
             values.push(argument.bytes.as_ptr());
         }
         let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = config;
-        // SAFETY: the function and the stream are live and of the current context, the buffers track
-        // this use, and the driver copies the values before it returns. The rest is the caller's promise.
-        let launched = stream.submit_launch(uses.iter().copied(), |driver, stream| unsafe {
-            driver.launch(
-                self.raw,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                stream,
-                values.as_mut_ptr(),
-                std::ptr::null_mut(),
-            )
+        let launched = stream.submit(Operation::Launch, &operands, |stream| {
+            let (values, no_extra) = (values.as_mut_ptr(), std::ptr::null_mut());
+            // SAFETY: the function is loaded in the stream's context, the buffers track this use, and the
+            // driver copies the values before it returns. The rest is the caller's promise.
+            unsafe {
+                stream.current().launch(self.raw, gx, gy, gz, bx, by, bz, shared_bytes, stream.raw(), values, no_extra)
+            }
         });
         launched.map_err(|error| match error {
             Error::Driver { call: "cuLaunchKernel", .. } if error.is(Code::INVALID_VALUE) => self.refuse(format_args!(

@@ -3,12 +3,10 @@
 use super::Function;
 use super::image::Image;
 use crate::context::{Context, Request};
-use crate::driver::ContextRef;
-use crate::driver::{Driver, RawModule};
+use crate::driver::{ContextRef, Current, RawModule};
 use crate::error::{Code, Error, Result};
-use crate::release::LeakRecord;
-use crate::release::{AutoRelease, Blocking, Progress, Release};
-use crate::stream::IdleWait;
+use crate::order::IdleWait;
+use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
 use std::ffi::{CString, c_void};
 use std::fmt;
 use std::path::Path;
@@ -19,30 +17,30 @@ use std::sync::Arc;
 ///
 /// See [`Function::launch`] for an example.
 #[derive(Clone)]
-pub struct Module(Arc<AutoRelease<Loaded>>);
+pub struct Module(Arc<AutoRelease<ModuleResource>>);
 
-struct Loaded {
+struct ModuleResource {
     raw: RawModule,
     idle_wait: IdleWait,
     context: Context,
 }
 
-impl Release for Loaded {
+impl Release for ModuleResource {
     const NAME: &'static str = "module";
 
     fn context_ref(&self) -> &ContextRef {
         self.context.context_ref()
     }
 
-    fn release(&mut self, driver: &Driver, blocking: Blocking) -> Result<Progress> {
+    fn release(&mut self, current: Current<'_>, blocking: Blocking) -> Result<Progress> {
         if blocking == Blocking::Forbidden {
             return Ok(Progress::MustBlock);
         }
-        if !self.idle_wait.is_over(driver, &self.context)? {
+        if !self.idle_wait.is_over(current, self.context.streams())? {
             return Ok(Progress::Busy);
         }
         // SAFETY: the module is ours, no `Function` is left, and every launch has ended.
-        unsafe { driver.unload_module(self.raw) }.map(|()| Progress::Done)
+        unsafe { current.unload_module(self.raw) }.map(|()| Progress::Done)
     }
 }
 
@@ -64,12 +62,12 @@ impl Module {
     #[track_caller]
     pub fn load_in(image: impl AsRef<[u8]>, context: &Context) -> Result<Self> {
         let image = Image::new(image.as_ref())?;
-        let leak_record = LeakRecord::before::<Loaded>(context.id());
+        let leak_record = LeakRecord::before::<ModuleResource>(context.id());
         // SAFETY: an `Image` is whole and ends in a NUL.
-        let load = || context.run(|driver| unsafe { driver.load_module(image.bytes()) });
+        let load = || context.run(|current| unsafe { current.load_module(image.bytes()) });
         let raw = Request::DriverObject(context.device()).make(load)?;
         Ok(Self(Arc::new(AutoRelease::new(
-            Loaded { raw, idle_wait: IdleWait::default(), context: context.clone() },
+            ModuleResource { raw, idle_wait: IdleWait::default(), context: context.clone() },
             leak_record,
         ))))
     }
@@ -102,12 +100,12 @@ impl Module {
     pub fn function(&self, name: &str) -> Result<Function> {
         let not_found = || Error::KernelNotFound { name: name.to_owned() };
         let symbol = CString::new(name).ok().filter(|_| !name.is_empty()).ok_or_else(not_found)?;
-        self.context().run(|driver| {
-            // SAFETY: the module is loaded, its context was verified on entry, and the name ends in a NUL.
-            let found = unsafe { driver.function(self.0.raw, symbol.as_ptr()) };
+        self.context().run(|current| {
+            // SAFETY: the module is loaded, and the name ends in a NUL.
+            let found = unsafe { current.function(self.0.raw, symbol.as_ptr()) };
             let raw = found.map_err(|error| if error.is(Code::NOT_FOUND) { not_found() } else { error })?;
             // SAFETY: its module is loaded.
-            Ok(Function::new(self.clone(), raw, name, unsafe { driver.parameter_sizes(raw) }?))
+            Ok(Function::new(self.clone(), raw, name, unsafe { current.parameter_sizes(raw) }?))
         })
     }
 

@@ -1,26 +1,27 @@
 //! Device memory as bytes: getting it for a stream, and giving it back.
 
 use super::pool::FreeList;
-use crate::context::{Block, Context, DeviceBlock, Request, Stamp};
+use crate::context::{Block, Context, DeviceBlock, Request};
 use crate::driver::ContextRef;
-use crate::driver::{DevicePtr, Driver};
+use crate::driver::{Current, DevicePtr};
 use crate::error::{Error, Result};
+use crate::order::{Access, Stamp, Usage};
 use crate::release::{self, Blocking, Progress, Release};
-use crate::stream::{Access, Stream, Usage};
+use crate::stream::{Operand, Operation, Stream};
 use std::sync::Arc;
 
-/// Where the memory goes when it is released, with the stream that it was allocated on.
+/// Where the memory came from and goes back to, with the stream that it was allocated on.
 pub(super) enum Source {
     Context(Stream, DeviceBlock),
     /// A `BufferPool`, which files the block under this size.
-    FreeList(Arc<FreeList>, DeviceBlock, usize),
+    Pool(Arc<FreeList>, DeviceBlock, usize),
     /// Nowhere: it is other code's memory, or there is none.
     Borrowed(Stream, DevicePtr),
 }
 
 pub(crate) struct Allocation {
     pub address: DevicePtr,
-    pub usage: Usage,
+    usage: Usage,
     source: Source,
     /// For plain memory whose release has begun, the stamp that it was parked with.
     parked_at: Option<Stamp>,
@@ -31,14 +32,14 @@ impl Source {
     fn stream(&self) -> &Stream {
         match self {
             Self::Context(stream, _) | Self::Borrowed(stream, _) => stream,
-            Self::FreeList(free_list, ..) => &free_list.stream,
+            Self::Pool(free_list, ..) => &free_list.stream,
         }
     }
 
     #[inline]
     fn block(&self) -> Option<DeviceBlock> {
         match *self {
-            Self::Context(_, block) | Self::FreeList(_, block, _) => Some(block),
+            Self::Context(_, block) | Self::Pool(_, block, _) => Some(block),
             Self::Borrowed(..) => None,
         }
     }
@@ -48,14 +49,8 @@ impl Source {
 #[inline]
 pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<DeviceBlock> {
     let (context, device) = (stream.context(), stream.context().device());
-    let allocated = Request::DeviceBuffer(device).make(|| {
-        context.run(|driver| {
-            // In a capture the memory would belong to the graph, and exist only while that runs.
-            stream.refuse_capture(driver)?;
-            // SAFETY: a `Stream` keeps its handle live.
-            unsafe { context.device_memory().allocate(driver, bytes, stream.raw()) }
-        })
-    });
+    let allocate = || stream.submit(Operation::Allocate, &[], |live| context.device_memory().allocate(live, bytes));
+    let allocated = Request::DeviceBuffer(device).make(allocate);
     allocated.map_err(|error| match error.is_out_of_memory() {
         true => Error::OutOfMemory { bytes, device: device.ordinal() },
         false => error,
@@ -63,15 +58,15 @@ pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<DeviceBlock> {
 }
 
 impl Allocation {
-    /// Takes memory that the work queued on the source's stream so far may still write.
+    /// Takes memory that the work queued on its stream so far may still write.
     #[inline(always)]
     pub(super) fn new(source: Source) -> Self {
         let address = match source {
-            Source::Context(_, block) | Source::FreeList(_, block, _) => block.address(),
+            Source::Context(_, block) | Source::Pool(_, block, _) => block.address(),
             Source::Borrowed(_, address) => address,
         };
         let mut this = Self { address, usage: Usage::default(), source, parked_at: None };
-        this.usage.begin_on(this.source.stream());
+        this.usage.begin_on(this.source.stream().open());
         this
     }
 
@@ -85,33 +80,50 @@ impl Allocation {
         self.stream().context()
     }
 
+    /// The memory, as something that an operation reads or writes.
+    #[inline]
+    pub fn operand(&self, access: Access) -> Operand<'_> {
+        Operand::memory(Self::NAME, self.context(), &self.usage, access)
+    }
+
+    /// Whether work that is queued on the memory's own stream from now on comes after every use.
+    #[inline]
+    fn is_back_on_its_stream(&mut self) -> bool {
+        self.usage.ends_on(self.source.stream().open())
+    }
+
+    /// Gives the block back to its `BufferPool`, if it has one with room, and says whether it did.
+    #[inline]
+    fn return_to_pool(&self) -> bool {
+        matches!(&self.source, Source::Pool(free_list, block, size) if free_list.put(*block, *size))
+    }
+
     /// Whether this is a plain allocation. Peer access applies to those, and not to pool memory.
-    pub(super) fn is_plain(&self, driver: &Driver) -> bool {
+    pub(super) fn is_plain(&self, current: Current<'_>) -> bool {
         match self.source.block() {
             Some(block) => matches!(block, DeviceBlock::Plain(_)),
-            None => driver.context_of(self.address) == Ok(self.context().context_ref().raw()),
+            None => current.context_of(self.address) == Ok(self.context().context_ref().raw()),
         }
     }
 
-    /// Returns plain memory to the context, once the source's stream is behind every use of it.
-    fn release_plain(&mut self, driver: &Driver, block: Block, blocking: Blocking) -> Result<Progress> {
-        let stream = self.source.stream();
-        let memory = stream.context().device_memory();
-        if self.parked_at.is_none() && !self.usage.is_free_for(Access::Write) {
-            memory.park(block, stream.raw(), *self.parked_at.insert(stream.stamp_now()));
+    /// Returns plain memory to the context, once its own stream is behind every use of it.
+    fn release_plain(&mut self, current: Current<'_>, block: Block, blocking: Blocking) -> Result<Progress> {
+        let (memory, stream) = (self.source.stream().context().device_memory(), self.source.stream().open());
+        if self.parked_at.is_none() && !self.usage.is_free_for(Access::Write)? {
+            memory.park(block, stream.as_raw(), *self.parked_at.insert(stream.progress().stamp_work()))?;
         }
         if let Some(stamp) = self.parked_at {
-            if memory.is_parked(block, stream.raw(), stamp) && !stream.has_reached(driver, stamp)? {
+            if memory.is_parked(block, stream.as_raw(), stamp)? && !stream.has_reached(current, stamp)? {
                 return Ok(Progress::Busy);
             }
-            if !memory.unpark(block, stream.raw(), stamp) {
+            if !memory.unpark(block, stream.as_raw(), stamp)? {
                 // It belongs to a new buffer on the same stream.
                 return Ok(Progress::Done);
             }
         }
         match blocking {
-            Blocking::Forbidden => memory.keep(block),
-            Blocking::Allowed => memory.free(driver, block)?,
+            Blocking::Forbidden => memory.keep(block)?,
+            Blocking::Allowed => memory.free(current, block)?,
         }
         Ok(Progress::Done)
     }
@@ -127,29 +139,33 @@ impl Release for Allocation {
 
     #[inline]
     fn release_without_driver(&mut self) -> bool {
-        match &self.source {
-            Source::FreeList(free_list, block, size) if self.parked_at.is_none() => {
-                self.usage.ends_on(&free_list.stream) && free_list.put(*block, *size)
-            }
-            Source::Borrowed(stream, _) => self.usage.ends_on(stream),
-            _ => false,
+        match self.source {
+            Source::Context(..) => false,
+            Source::Pool(..) => self.parked_at.is_none() && self.is_back_on_its_stream() && self.return_to_pool(),
+            Source::Borrowed(..) => self.is_back_on_its_stream(),
         }
     }
 
     #[inline]
-    fn release(&mut self, driver: &Driver, blocking: Blocking) -> Result<Progress> {
-        let stream = self.source.stream();
+    fn release(&mut self, current: Current<'_>, blocking: Blocking) -> Result<Progress> {
         if self.parked_at.is_none() {
-            stream.take_back(driver, &mut self.usage)?;
-            if matches!(&self.source, Source::FreeList(free_list, block, size) if free_list.put(*block, *size)) {
+            if !self.is_back_on_its_stream() {
+                self.stream()
+                    .submit_entered(current, Operation::TakeBack, &[self.operand(Access::Write)], |_| Ok(()))?;
+            }
+            if self.return_to_pool() {
                 return Ok(Progress::Done);
             }
         }
         match self.source.block() {
             None => Ok(Progress::Done),
-            // SAFETY: the memory is ours, and the stream has just taken it back.
-            Some(DeviceBlock::Pooled(address)) => unsafe { stream.free(driver, address) }.map(|()| Progress::Done),
-            Some(DeviceBlock::Plain(block)) => self.release_plain(driver, block, blocking),
+            Some(DeviceBlock::Plain(block)) => self.release_plain(current, block, blocking),
+            Some(DeviceBlock::Pooled(address)) => {
+                self.stream().submit_entered(current, Operation::Free, &[], |stream| {
+                    // SAFETY: the memory is ours, and the stream is alive and behind every use of it.
+                    unsafe { current.free_async(address, stream.raw()) }.map(|()| Progress::Done)
+                })
+            }
         }
     }
 

@@ -6,9 +6,9 @@ use super::{DeviceView, DeviceViewMut, Place, size_in_bytes};
 use crate::context::Context;
 use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
-use crate::release::AutoRelease;
-use crate::release::LeakRecord;
-use crate::stream::{Access, Stream};
+use crate::order::Access;
+use crate::release::{AutoRelease, LeakRecord};
+use crate::stream::{Operation, Stream};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -49,14 +49,11 @@ impl<T: Pod> DeviceBuffer<T> {
     pub fn zeroed_in(len: usize, place: &impl Place) -> Result<Self> {
         // SAFETY: all of it is written before it is returned.
         let buffer = unsafe { Self::uninitialized_in(len, place) }?;
-        let (Allocation { address, usage, .. }, bytes) = (&*buffer.allocation, len * size_of::<T>());
+        let (allocation, bytes) = (&*buffer.allocation, len * size_of::<T>());
         if bytes > 0 {
-            buffer.stream().submit([(usage, Access::Write)], |driver, stream| {
-                // A captured fill would not run now, and the memory would keep its old bytes.
-                buffer.stream().refuse_capture(driver)?;
+            buffer.stream().submit(Operation::FirstWrite, &[allocation.operand(Access::Write)], |stream| {
                 // SAFETY: the range is the buffer's, which tracks this use.
-                unsafe { driver.fill_bytes(*address, 0, bytes, stream) }?;
-                buffer.stream().refuse_capture(driver)
+                unsafe { stream.current().fill_bytes(allocation.address, 0, bytes, stream.raw()) }
             })?;
         }
         Ok(buffer)

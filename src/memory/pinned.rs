@@ -2,12 +2,11 @@
 
 use super::{Place, size_in_bytes};
 use crate::context::{Context, HostBlock, Request, page_size};
-use crate::driver::ContextRef;
-use crate::driver::{Driver, process};
+use crate::driver::{ContextRef, Current};
 use crate::error::{Error, Result};
-use crate::release::LeakRecord;
-use crate::release::{AutoRelease, Blocking, Progress, Release};
-use crate::stream::{Access, Usage};
+use crate::order::{Access, Usage};
+use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
+use crate::stream::Operand;
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -55,16 +54,16 @@ impl Release for Pages {
         self.block.is_none()
     }
 
-    fn release(&mut self, driver: &Driver, blocking: Blocking) -> Result<Progress> {
-        if !self.usage.poll(driver)? {
+    fn release(&mut self, current: Current<'_>, blocking: Blocking) -> Result<Progress> {
+        if !self.usage.poll(current)? {
             return Ok(Progress::Busy);
         }
         let memory = self.context.host_memory();
         // SAFETY: the block is this context's, every copy has ended, and no slice borrows it any more.
         unsafe {
             match (self.block.take(), blocking) {
-                (Some(block), Blocking::Forbidden) => memory.keep(driver, block)?,
-                (Some(block), Blocking::Allowed) => memory.free(driver, block)?,
+                (Some(block), Blocking::Forbidden) => memory.keep(current, block)?,
+                (Some(block), Blocking::Allowed) => memory.free(current, block)?,
                 (None, _) => {}
             }
         }
@@ -74,10 +73,10 @@ impl Release for Pages {
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         // `cuda.h` does not say that a reset waits for copies, so the pages leak if one may be running.
         if let (Err(Error::ContextLost), Some(block)) = (&released, self.block)
-            && self.usage.is_free_for(Access::Write)
+            && self.usage.is_free_for(Access::Write)?
         {
             // SAFETY: the block is this context's, every copy has ended, and no slice borrows it any more.
-            unsafe { self.context.host_memory().free_after_reset(self.context.id(), block) };
+            unsafe { self.context.host_memory().free_after_reset(self.context.id(), block) }?;
         }
         released
     }
@@ -132,7 +131,8 @@ impl<T: Pod> PinnedBuffer<T> {
             return Err(Error::SizeOverflow { len, element_size: size_of::<T>() });
         }
         let leak_record = LeakRecord::before::<Pages>(context.id());
-        let allocate = |driver: &Driver| (bytes > 0).then(|| context.host_memory().allocate(driver, bytes)).transpose();
+        let allocate =
+            |current: Current<'_>| (bytes > 0).then(|| context.host_memory().allocate(current, bytes)).transpose();
         let block = match Request::PinnedBuffer.make(|| context.run(allocate)) {
             Err(error) if error.is_out_of_memory() => return Err(Error::OutOfHostMemory { bytes }),
             block => block?,
@@ -161,10 +161,9 @@ impl<T: Pod> PinnedBuffer<T> {
     }
 
     fn wait(&self, access: Access) -> Result<()> {
-        process::refuse_fork()?;
-        match self.usage().is_free_for(access) {
+        match self.pages.usage.is_free_for(access)? {
             true => Ok(()),
-            false => self.context().run(|driver| self.usage().wait(driver, access, None)),
+            false => self.context().run(|current| self.pages.usage.wait(current, access, None)),
         }
     }
 
@@ -199,8 +198,8 @@ impl<T: Pod> PinnedBuffer<T> {
         }
     }
 
-    pub(super) fn usage(&self) -> &Usage {
-        &self.pages.usage
+    pub(super) fn operand(&self, access: Access) -> Operand<'_> {
+        Operand::memory(Pages::NAME, self.context(), &self.pages.usage, access)
     }
 }
 

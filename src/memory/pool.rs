@@ -2,15 +2,14 @@
 
 use super::allocation::{Allocation, Source, allocate};
 use crate::context::{DeviceBlock, KeepsMemory};
-use crate::driver::process;
+use crate::driver::driver;
 use crate::error::{Error, Result};
-use crate::release::LeakRecord;
-use crate::release::{self, Blocking};
-use crate::stream::Stream;
-use crate::util::lock;
+use crate::release::{self, Blocking, LeakRecord};
+use crate::stream::{Operation, Stream};
+use crate::sync::Lock;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// Keeps the memory of dropped buffers for the next ones, so that they need no allocation.
 ///
@@ -35,11 +34,13 @@ pub struct BufferPool {
     _leak_record: LeakRecord,
 }
 
+/// The part of a pool that its buffers share, so that they can outlive it.
+///
 /// Aligned so that threads with a pool each do not share a cache line.
 #[repr(align(128))]
 pub(super) struct FreeList {
     pub stream: Stream,
-    idle: Mutex<Idle>,
+    idle: Lock<Idle>,
 }
 
 /// Blocks whose every use comes before what is queued on the stream from now on.
@@ -57,10 +58,10 @@ fn block_size(bytes: usize) -> usize {
 }
 
 impl Idle {
-    /// Takes out blocks of sizes other than `spare`, until at most `keep` bytes are left.
-    fn evict(&mut self, keep: usize, spare: usize) -> Vec<DeviceBlock> {
+    /// Takes out blocks of sizes other than `except`, until at most `keep` bytes are left.
+    fn evict(&mut self, keep: usize, except: Option<usize>) -> Vec<DeviceBlock> {
         let mut evicted = Vec::new();
-        for (&size, blocks) in self.by_size.iter_mut().filter(|(size, _)| **size != spare) {
+        for (&size, blocks) in self.by_size.iter_mut().filter(|(size, _)| Some(**size) != except) {
             while self.bytes > keep
                 && let Some(block) = blocks.pop()
             {
@@ -76,10 +77,10 @@ impl FreeList {
     /// Keeps a block if the limit allows, and says whether it did.
     #[inline]
     pub fn put(&self, block: DeviceBlock, size: usize) -> bool {
-        let mut idle = lock(&self.idle);
+        let Ok(mut idle) = self.idle.lock() else { return false };
         let Some(room) = idle.limit.checked_sub(size) else { return false };
-        // Sizes that are in use push out those that were.
-        let evicted = if idle.bytes > room { idle.evict(room, size) } else { Vec::new() };
+        // Blocks of other sizes make way, since this is the size that the program uses now.
+        let evicted = if idle.bytes > room { idle.evict(room, Some(size)) } else { Vec::new() };
         let fits = idle.bytes <= room;
         if fits {
             idle.bytes += size;
@@ -94,7 +95,7 @@ impl FreeList {
 
     #[inline]
     fn take(&self, size: usize) -> Option<DeviceBlock> {
-        let mut idle = lock(&self.idle);
+        let mut idle = self.idle.lock().ok()?;
         let block = idle.by_size.get_mut(&size)?.pop()?;
         idle.bytes -= size;
         Some(block)
@@ -107,13 +108,13 @@ impl FreeList {
 
     /// Takes out idle blocks until at most `keep` bytes are left.
     fn shrink_to(&self, keep: usize) -> Vec<DeviceBlock> {
-        if process::is_forked() { Vec::new() } else { lock(&self.idle).evict(keep, 0) }
+        self.idle.lock().map(|mut idle| idle.evict(keep, None)).unwrap_or_default()
     }
 
     /// Takes out all idle blocks, and keeps none from now on.
     fn shut(&self) -> Vec<DeviceBlock> {
-        if !process::is_forked() {
-            lock(&self.idle).limit = 0;
+        if let Ok(mut idle) = self.idle.lock() {
+            idle.limit = 0;
         }
         self.shrink_to(0)
     }
@@ -144,9 +145,9 @@ impl BufferPool {
     /// do not count.
     #[track_caller]
     pub fn new(stream: &Stream, limit: usize) -> Self {
-        let idle = Mutex::new(Idle { by_size: BTreeMap::new(), bytes: 0, limit });
+        let idle = Lock::new(Idle { by_size: BTreeMap::new(), bytes: 0, limit });
         let free_list = Arc::new(FreeList { stream: stream.clone(), idle });
-        stream.context().add_keeper(Arc::<FreeList>::downgrade(&free_list));
+        stream.context().add_buffer_pool(Arc::<FreeList>::downgrade(&free_list));
         Self { free_list, _leak_record: LeakRecord::named("pool", stream.context().id()) }
     }
 
@@ -158,7 +159,7 @@ impl BufferPool {
 
     /// How much memory the pool is keeping.
     pub fn idle_bytes(&self) -> usize {
-        if process::is_forked() { 0 } else { lock(&self.free_list.idle).bytes }
+        self.free_list.idle.lock().map_or(0, |idle| idle.bytes)
     }
 
     /// Releases idle memory until at most `keep` bytes are left, and returns the first error. The pool
@@ -178,10 +179,15 @@ impl BufferPool {
     /// `bytes` is not zero.
     #[inline]
     pub(super) fn allocate(&self, bytes: usize) -> Result<Source> {
-        self.stream().check_usable()?;
+        // A warm pool makes no allocation, but must still fail as one would: after a reset, and in a capture.
+        if self.stream().open().progress().is_shared() {
+            self.stream().submit(Operation::Allocate, &[], |_| Ok(()))?;
+        } else {
+            self.stream().context().context_ref().verify(driver()?)?;
+        }
         let size = block_size(bytes);
         match self.free_list.take(size) {
-            Some(block) => Ok(Source::FreeList(self.free_list.clone(), block, size)),
+            Some(block) => Ok(Source::Pool(self.free_list.clone(), block, size)),
             None => self.allocate_new(bytes, size),
         }
     }
@@ -193,7 +199,7 @@ impl BufferPool {
             Err(Error::OutOfMemory { .. }) => {
                 Ok(Source::Context(self.stream().clone(), allocate(self.stream(), bytes)?))
             }
-            block => Ok(Source::FreeList(self.free_list.clone(), block?, size)),
+            block => Ok(Source::Pool(self.free_list.clone(), block?, size)),
         }
     }
 }

@@ -4,7 +4,8 @@ use super::{Allocation, DeviceBuffer, PinnedBuffer, copy};
 use crate::context::Context;
 use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
-use crate::stream::{Access, Stream};
+use crate::order::Access;
+use crate::stream::{Operation, Stream};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
@@ -63,8 +64,7 @@ impl<'a, T: Pod> DeviceView<'a, T> {
     }
 
     fn lend(self, stream: &Stream, access: Access) -> Result<u64> {
-        stream.context().must_own("buffer", self.allocation.context())?;
-        stream.lend(&self.allocation.usage, access).map(|()| self.address.0)
+        stream.submit(Operation::ForeignWork, &[self.allocation.operand(access)], |_| Ok(self.address.0))
     }
 
     pub(super) fn debug_as(self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,12 +3,11 @@
 //! Jobs are sorted into lanes, and each lane that has jobs has a thread to itself. So a job that waits
 //! in the driver delays only those that would wait for the same kernels.
 
-use crate::driver::process;
 use crate::error::{ContextId, Error, Result, hook};
-use crate::util::lock;
+use crate::sync::{Condvar, Lock, MutexGuard};
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 /// The pause between two tries of a job doubles from the first of these to the second.
@@ -58,7 +57,7 @@ struct Queue {
     threads: usize,
 }
 
-static QUEUE: Mutex<Queue> = Mutex::new(Queue {
+static QUEUE: Lock<Queue> = Lock::new(Queue {
     lanes: BTreeMap::new(),
     unfinished_releases: BTreeSet::new(),
     unfinished_hook_calls: BTreeSet::new(),
@@ -94,7 +93,7 @@ impl Queue {
 /// If the lane's thread could not be started. The job stays queued, and the next one, or
 /// `finish_releases`, tries to start the thread again.
 pub(super) fn add(lane: Lane, try_once: impl FnMut() -> bool + Send + 'static) -> Result<()> {
-    let mut queue = lock(&QUEUE);
+    let mut queue = QUEUE.lock()?;
     let number = queue.next_number;
     queue.next_number += 1;
     let ticket = Ticket { origin: RUNNING.get().map_or(number, |parent| parent.origin), number };
@@ -105,20 +104,20 @@ pub(super) fn add(lane: Lane, try_once: impl FnMut() -> bool + Send + 'static) -
     queue.start_missing_threads()
 }
 
-fn serve_lanes() {
-    let mut queue = lock(&QUEUE);
+fn serve_lanes() -> Result<()> {
+    let mut queue = QUEUE.lock()?;
     loop {
         queue = match queue.lanes.iter_mut().find(|(_, state)| !state.has_thread) {
             Some((&lane, state)) => {
                 state.has_thread = true;
-                serve_until_empty(lane, queue)
+                serve_until_empty(lane, queue)?
             }
             None => JOB_ADDED.wait(queue).unwrap_or_else(PoisonError::into_inner),
         };
     }
 }
 
-fn serve_until_empty(lane: Lane, mut queue: MutexGuard<'static, Queue>) -> MutexGuard<'static, Queue> {
+fn serve_until_empty(lane: Lane, mut queue: MutexGuard<'static, Queue>) -> Result<MutexGuard<'static, Queue>> {
     while let Some(next) = queue.lanes.get_mut(&lane).and_then(|state| state.jobs.first_entry()) {
         let (due, ticket) = *next.key();
         let early_by = due.saturating_duration_since(Instant::now());
@@ -129,7 +128,7 @@ fn serve_until_empty(lane: Lane, mut queue: MutexGuard<'static, Queue>) -> Mutex
         let job = next.remove();
         drop(queue);
         let unfinished = try_job(ticket, job);
-        queue = lock(&QUEUE);
+        queue = QUEUE.lock()?;
         if let Some(mut job) = unfinished {
             let jobs = &mut queue.lanes.entry(lane).or_default().jobs;
             job.pause = (2 * job.pause).min(LONGEST_PAUSE + PAUSE_FOR_EACH_JOB * jobs.len() as u32);
@@ -140,7 +139,7 @@ fn serve_until_empty(lane: Lane, mut queue: MutexGuard<'static, Queue>) -> Mutex
         }
     }
     queue.lanes.remove(&lane);
-    queue
+    Ok(queue)
 }
 
 /// Tries a job once, and gives it back unless it has ended.
@@ -171,11 +170,9 @@ fn try_job(ticket: Ticket, mut job: Job) -> Option<Job> {
 /// finish until the capture ends.
 #[must_use = "`false` means that some release is still waiting"]
 pub fn finish_releases(timeout: Duration) -> bool {
-    if process::is_forked() {
-        return true;
-    }
     let (start, is_in_hook) = (Instant::now(), hook::is_holding_back());
-    let mut queue = lock(&QUEUE);
+    // A forked child has no releases.
+    let Ok(mut queue) = QUEUE.lock() else { return true };
     let first_later_drop = queue.next_number;
     let has_earlier = |tickets: &BTreeSet<Ticket>| tickets.first().is_some_and(|first| first.origin < first_later_drop);
     // A hook that waited for calls of the hook would wait for itself.

@@ -1,4 +1,8 @@
 //! The one path by which every resource is released.
+//!
+//! A resource says how it is released by implementing `Release`, and its public type holds it in an
+//! `AutoRelease`. Dropping that calls `attempt`, which enters the resource's context and lets it try.
+//! What cannot be done at once goes to a background thread, which calls `attempt` until it has ended.
 
 mod background;
 pub(crate) mod leaks;
@@ -6,7 +10,7 @@ pub(crate) mod leaks;
 pub use background::finish_releases;
 pub(crate) use leaks::LeakRecord;
 
-use crate::driver::{CaptureMode, ContextRef, DevicePtr, Driver, held_driver, process};
+use crate::driver::{CaptureMode, ContextRef, Current, DevicePtr, Driver, held_driver};
 use crate::error::{ContextId, Error, Result, hook};
 use background::Lane;
 use std::mem::ManuallyDrop;
@@ -30,10 +34,12 @@ pub(crate) enum Progress {
     MustBlock,
 }
 
-/// A kind of resource. Dropping one plainly gives nothing back to the driver.
+/// A kind of resource. Its own `Drop` gives nothing back to the driver, so it leaks unless it is released.
 pub(crate) trait Release: Send + Sized + 'static {
+    /// What errors and the drop hook call it.
     const NAME: &'static str;
 
+    /// The context that owns it. The resource must keep that from being destroyed.
     fn context_ref(&self) -> &ContextRef;
 
     /// Releases the resource if that needs no driver call, and says whether it did.
@@ -42,33 +48,34 @@ pub(crate) trait Release: Send + Sized + 'static {
         false
     }
 
-    /// Runs with the owner alive and current, in relaxed capture mode. It is run again only after
-    /// `Busy`, `MustBlock` or `Error::Capturing`.
-    fn release(&mut self, driver: &Driver, blocking: Blocking) -> Result<Progress>;
+    /// Runs in relaxed capture mode. It is run again only after `Busy`, `MustBlock` or `Error::Capturing`.
+    fn release(&mut self, current: Current<'_>, blocking: Blocking) -> Result<Progress>;
 
-    /// Runs once at the end, outside the owner, unless the driver is gone.
+    /// Runs once at the end, after the context was left or could not be entered, unless the driver is gone.
     #[inline]
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         released
     }
 }
 
+/// How one attempt at a release went.
 enum Outcome {
     Ended(Result<()>),
     Busy,
     MustBlock,
-    /// Not possible on this thread or at this time, however long we wait here.
+    /// This thread is in a host callback, or the stream is capturing. Waiting here might never end.
     Refused,
 }
 
 #[inline]
 fn attempt<R: Release>(resource: &mut R, blocking: Blocking) -> Outcome {
-    if process::is_forked() || resource.release_without_driver() {
+    if resource.release_without_driver() {
         return Outcome::Ended(Ok(()));
     }
+    // A copy, since the release borrows the resource mutably.
     // SAFETY: the resource keeps its context from being destroyed until `after_leaving`.
-    let owner = unsafe { ContextRef::new(resource.context_ref().raw(), resource.context_ref().id) };
-    let released = match owner.run(|driver| resource.release(driver, blocking)) {
+    let context = unsafe { ContextRef::new(resource.context_ref().raw(), resource.context_ref().id) };
+    let released = match context.run(|current| resource.release(current, blocking)) {
         Ok(Progress::Done) => Ok(()),
         Ok(Progress::Busy) => return Outcome::Busy,
         Ok(Progress::MustBlock) => return Outcome::MustBlock,

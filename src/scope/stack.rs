@@ -142,9 +142,12 @@ pub(super) fn open(context: &Context, entered_by: EnteredBy) -> FrameId {
         let id = stack.new_id();
         let repeats_context = stack.frames.last().is_some_and(|below| *below.context == *context);
         stack.frames.push(|| {
-            // SAFETY: the frame below stays until this one is dropped, or is lifted and so made owned.
-            let context =
-                if repeats_context { unsafe { FrameContext::borrowed(context) } } else { FrameContext::owned(context) };
+            let context = if repeats_context {
+                // SAFETY: the frame below stays until this one is dropped, or is lifted and so made owned.
+                unsafe { FrameContext::borrowed(context) }
+            } else {
+                FrameContext::owned(context)
+            };
             Frame { context, entered_by, id, closed_at: None }
         });
         id

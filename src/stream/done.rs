@@ -3,18 +3,19 @@
 //! The driver calls us back on a thread of its own, where no CUDA call is allowed. A waker is user
 //! code, so the callback only passes the news to a thread of ours, which does the waking.
 
-use super::Stream;
-use crate::context::Stamp;
-use crate::driver::{RawStream, process};
+use super::{Operation, Stream};
+use crate::driver::RawStream;
 use crate::error::{Code, Error, Result};
-use crate::util::{contain_panic, lock};
+use crate::order::Stamp;
+use crate::sync::Lock;
+use crate::util::contain_panic;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Mutex, OnceLock};
 use std::task::{self, Poll, Waker};
 
 /// Names a future to the driver's callback, which may come after the future is gone, or never.
@@ -26,7 +27,7 @@ enum Signal {
 }
 
 /// The state of each `Done` that has queued its callback.
-static SIGNALS: Mutex<BTreeMap<Key, Signal>> = Mutex::new(BTreeMap::new());
+static SIGNALS: Lock<BTreeMap<Key, Signal>> = Lock::new(BTreeMap::new());
 
 static TO_WAKING_THREAD: OnceLock<Sender<(Key, Code)>> = OnceLock::new();
 
@@ -37,7 +38,9 @@ fn start_waking_thread() -> Result<()> {
     let (sender, receiver) = channel::<(Key, Code)>();
     let wake_all = move || {
         for (key, status) in receiver {
-            let before = lock(&SIGNALS).get_mut(&key).map(|signal| std::mem::replace(signal, Signal::Ended(status)));
+            let Ok(mut signals) = SIGNALS.lock() else { return };
+            let before = signals.get_mut(&key).map(|signal| std::mem::replace(signal, Signal::Ended(status)));
+            drop(signals);
             if let Some(Signal::Waiting(Some(waker))) = before {
                 contain_panic(|| waker.wake());
             }
@@ -66,17 +69,14 @@ struct Subscription {
 impl Subscription {
     fn new(stream: &Stream) -> Result<Self> {
         static NEXT_KEY: AtomicUsize = AtomicUsize::new(0);
-        stream.context().run(|driver| {
-            stream.refuse_capture(driver)?;
+        stream.submit(Operation::HostCallback, &[], |stream| {
             start_waking_thread()?;
-            stream.timeline().stamp();
-            let subscription = Self { key: NEXT_KEY.fetch_add(1, Relaxed), covers: stream.timeline().clock.tick() };
-            lock(&SIGNALS).insert(subscription.key, Signal::Waiting(None));
+            let subscription = Self { key: NEXT_KEY.fetch_add(1, Relaxed), covers: stream.progress().tick() };
+            SIGNALS.lock()?.insert(subscription.key, Signal::Waiting(None));
+            let key = std::ptr::without_provenance_mut(subscription.key);
             // Not `cuLaunchHostFunc`, whose function is never called after a fault.
             // SAFETY: the stream is live, and `callback` does not read through its pointer.
-            unsafe {
-                driver.add_callback(stream.raw(), callback, std::ptr::without_provenance_mut(subscription.key), 0)
-            }?;
+            unsafe { stream.current().add_callback(stream.raw(), callback, key, 0) }?;
             Ok(subscription)
         })
     }
@@ -84,10 +84,8 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        if !process::is_forked() {
-            let signal = lock(&SIGNALS).remove(&self.key);
-            drop(signal); // after the lock: a waker's drop is user code
-        }
+        let signal = SIGNALS.lock().map(|mut signals| signals.remove(&self.key));
+        drop(signal); // after the lock: a waker's drop is user code
     }
 }
 
@@ -108,11 +106,10 @@ impl Future for Done {
     type Output = Result<()>;
 
     fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<()>> {
-        process::refuse_fork()?;
         let subscription = self.subscription.as_ref().map_err(Error::clone)?;
         // Wakers are cloned and dropped outside the lock, since both run user code.
         let mut waker = Some(task.waker().clone());
-        let status = match lock(&SIGNALS).entry(subscription.key).or_insert(Signal::Waiting(None)) {
+        let status = match SIGNALS.lock()?.entry(subscription.key).or_insert(Signal::Waiting(None)) {
             Signal::Ended(status) => Some(*status),
             Signal::Waiting(stored) => {
                 std::mem::swap(stored, &mut waker);
@@ -122,7 +119,7 @@ impl Future for Done {
         match status {
             None => Poll::Pending,
             Some(Code::SUCCESS) => {
-                self.stream.timeline().note_done(subscription.covers);
+                self.stream.open().progress().note_done(subscription.covers);
                 Poll::Ready(Ok(()))
             }
             Some(code) => Poll::Ready(Err(Error::from_driver("the stream's work", code))),

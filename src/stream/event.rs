@@ -1,11 +1,11 @@
 //! Events.
 
+use super::Operand;
 use crate::context::Context;
-use crate::driver::ContextRef;
-use crate::driver::{Driver, RawEvent};
+use crate::driver::{ContextRef, Current};
 use crate::error::{Code, Error, Result};
-use crate::release::LeakRecord;
-use crate::release::{AutoRelease, Blocking, Progress, Release};
+use crate::order::DriverEvent;
+use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -28,26 +28,26 @@ use std::time::Duration;
 /// println!("{:?}", end.elapsed_since(&start)?);
 /// # Ok::<(), cuscope::Error>(())
 /// ```
-pub struct Event(AutoRelease<OwnEvent>);
+pub struct Event(AutoRelease<EventResource>);
 
-struct OwnEvent {
-    raw: RawEvent,
+struct EventResource {
+    /// `None` only once it is being released.
+    event: Option<DriverEvent>,
     context: Context,
     is_timed: bool,
-    /// It may have been recorded in a graph capture.
+    /// Other code has its handle, or that of a stream it was recorded on. So it may be part of a graph capture.
     is_shared: AtomicBool,
 }
 
-impl Release for OwnEvent {
+impl Release for EventResource {
     const NAME: &'static str = "event";
 
     fn context_ref(&self) -> &ContextRef {
         self.context.context_ref()
     }
 
-    fn release(&mut self, driver: &Driver, _: Blocking) -> Result<Progress> {
-        // SAFETY: the event is ours, and its context is alive. The call does not wait for it.
-        unsafe { driver.destroy_event(self.raw) }.map(|()| Progress::Done)
+    fn release(&mut self, current: Current<'_>, _: Blocking) -> Result<Progress> {
+        self.event.take().map_or(Ok(()), |event| event.destroy(current)).map(|()| Progress::Done)
     }
 }
 
@@ -78,24 +78,22 @@ impl Event {
 
     #[track_caller]
     fn create(context: &Context, is_timed: bool) -> Result<Self> {
-        let leak_record = LeakRecord::before::<OwnEvent>(context.id());
-        let raw = context.run(|driver| driver.create_event(is_timed))?;
+        let leak_record = LeakRecord::before::<EventResource>(context.id());
+        let event = Some(context.run(|current| DriverEvent::create(current, is_timed))?);
         Ok(Self(AutoRelease::new(
-            OwnEvent { raw, context: context.clone(), is_timed, is_shared: false.into() },
+            EventResource { event, context: context.clone(), is_timed, is_shared: false.into() },
             leak_record,
         )))
     }
 
     /// Whether the work before the event is done. It does not block.
     pub fn is_done(&self) -> Result<bool> {
-        // SAFETY: the event is live, and its context was verified on entry.
-        self.context().run(|driver| unsafe { driver.is_event_done(self.raw()) })
+        self.context().run(|current| self.driver_event().is_done(current))
     }
 
     /// Blocks until the work before the event is done.
     pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the event is live, and its context was verified on entry.
-        self.context().run(|driver| unsafe { driver.synchronize_event(self.raw()) })
+        self.context().run(|current| self.driver_event().synchronize(current))
     }
 
     /// Waits for both events, and returns the time from `start` to this one, or zero if `start` is later.
@@ -103,14 +101,13 @@ impl Event {
     /// # Errors
     /// Unless both are [`timed`](Self::timed), recorded, and of one context.
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
-        self.context().must_own(OwnEvent::NAME, start.context())?;
+        self.context().must_own(EventResource::NAME, start.context())?;
         if !(self.0.is_timed && start.0.is_timed) {
             return Err(Error::invalid("an event keeps no time: make both with `Event::timed`"));
         }
         start.synchronize()?;
         self.synchronize()?;
-        // SAFETY: both events are live, and their context was verified on entry.
-        match self.context().run(|driver| unsafe { driver.elapsed_milliseconds(start.raw(), self.raw()) }) {
+        match self.context().run(|current| self.driver_event().milliseconds_since(current, start.driver_event())) {
             Err(error) if error.is(Code::INVALID_HANDLE) => {
                 Err(Error::invalid("an event was never recorded: call `Stream::record` on both"))
             }
@@ -126,7 +123,7 @@ impl Event {
     /// The `CUevent`, for other libraries. They must not destroy it.
     pub fn as_raw(&self) -> *mut c_void {
         self.share();
-        self.raw().0
+        self.driver_event().as_raw().0
     }
 
     /// Releases the event, and returns the error that a drop would give to the drop hook.
@@ -134,8 +131,12 @@ impl Event {
         self.0.close()
     }
 
-    pub(super) fn raw(&self) -> RawEvent {
-        self.0.raw
+    pub(crate) fn driver_event(&self) -> &DriverEvent {
+        self.0.event.as_ref().expect("only the release takes the event")
+    }
+
+    pub(super) fn operand(&self) -> Operand<'_> {
+        Operand::handle(EventResource::NAME, self.context())
     }
 
     pub(super) fn share(&self) {
@@ -149,6 +150,6 @@ impl Event {
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Event").field("raw", &self.raw().0).field("context", self.context()).finish()
+        f.debug_struct("Event").field("raw", &self.driver_event().as_raw().0).field("context", self.context()).finish()
     }
 }

@@ -1,14 +1,12 @@
 //! `Stream`, the handle that users hold.
 
-use super::registry::Registry;
-use super::timeline::Timeline;
-use super::{Done, Event};
-use crate::context::{Context, Stamp};
-use crate::driver::ContextRef;
-use crate::driver::{Driver, RawStream};
+use super::{Done, Event, Operation};
+use crate::context::Context;
+use crate::driver::{ContextRef, Current, RawStream};
 use crate::error::{Error, Result};
-use crate::release::LeakRecord;
-use crate::release::{AutoRelease, Blocking, Progress, Release};
+use crate::order::{LiveStream, OpenStream};
+use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
+use crate::sync::refuse_fork;
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
@@ -35,44 +33,32 @@ pub struct Stream(Kind);
 
 #[derive(Clone)]
 enum Kind {
-    /// The context owns it, and has made it.
+    /// The context's default stream, which the context owns and has already made.
     Default(Context),
-    Own(Arc<AutoRelease<OwnStream>>),
+    /// One that the user has made or borrowed.
+    Other(Arc<AutoRelease<StreamResource>>),
 }
 
-struct OwnStream {
-    timeline: Arc<Timeline>,
+struct StreamResource {
+    stream: OpenStream,
     context: Context,
-    is_borrowed: bool,
 }
 
-impl Release for OwnStream {
+impl Release for StreamResource {
     const NAME: &'static str = "stream";
 
     fn context_ref(&self) -> &ContextRef {
         self.context.context_ref()
     }
 
-    fn release(&mut self, driver: &Driver, _: Blocking) -> Result<Progress> {
-        if !self.timeline.is_retired() {
-            // SAFETY: it is not retired, and the last `Stream` is gone.
-            if unsafe { self.timeline.retire(driver, !self.is_borrowed) }? == Progress::Busy {
-                return Ok(Progress::Busy);
-            }
-            if !self.is_borrowed {
-                // SAFETY: it is ours, and nothing uses the handle of a retired stream.
-                unsafe { driver.destroy_stream(self.timeline.raw) }?;
-            }
-        }
-        // Its work runs on. Until that ends, keep the context alive and the timeline in the registry.
-        Ok(if self.timeline.poll(driver, Stamp::OPEN)? { Progress::Done } else { Progress::Busy })
+    /// It is `Busy` until the stream's work ends, which keeps the context alive for that long.
+    fn release(&mut self, current: Current<'_>, _: Blocking) -> Result<Progress> {
+        // SAFETY: the last `Stream` is gone, and only the release path has this.
+        unsafe { self.stream.release(current) }
     }
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
-        // A stream of ours that was not retired leaks, and so stays usable. A borrowed one may not.
-        if self.is_borrowed && !self.timeline.is_retired() {
-            self.timeline.abandon(self.context.run(|driver| self.timeline.wait(driver, Stamp::OPEN)));
-        }
+        self.stream.after_release(self.context.context_ref());
         released
     }
 }
@@ -83,10 +69,9 @@ impl Context {
     /// It is private to cuscope and non-blocking. It is not CUDA's null stream.
     #[inline]
     pub fn default_stream(&self) -> Result<Stream> {
-        crate::driver::process::refuse_fork()?;
-        let registry = Registry::of(self);
-        if registry.default_timeline().is_none() {
-            self.run(|driver| registry.make_default(driver, self))?;
+        refuse_fork()?;
+        if self.streams().default_stream().is_none() {
+            self.run(|current| self.streams().make_default_stream(current))?;
         }
         Ok(Stream(Kind::Default(self.clone())))
     }
@@ -115,8 +100,8 @@ impl Stream {
     /// Like [`with_priority`](Self::with_priority), in the given context.
     #[track_caller]
     pub fn with_priority_in(priority: i32, context: &Context) -> Result<Self> {
-        let leak_record = LeakRecord::before::<OwnStream>(context.id());
-        Ok(Self::adopt(context.run(|driver| driver.create_non_blocking_stream(priority))?, context, false, leak_record))
+        let leak_record = LeakRecord::before::<StreamResource>(context.id());
+        Ok(Self::adopt(context.run(|current| context.streams().create(current, priority))?, context, leak_record))
     }
 
     /// Uses a `CUstream` that other code owns. Null is the context's null stream.
@@ -136,23 +121,21 @@ impl Stream {
                 "the per-thread default stream differs on each thread: borrow a created stream or the null stream",
             ));
         }
-        // SAFETY: the caller's promise.
-        let owner = context.run(|driver| unsafe { driver.stream_context(raw) })?;
-        if owner != context.context_ref().raw() {
-            // SAFETY: the context of a live stream is alive, and the handle is dropped at once.
-            context.must_own(OwnStream::NAME, &unsafe { Context::borrow_raw(owner.0) }?)?;
-        }
-        let stream = Self::adopt(raw, context, true, LeakRecord::after::<OwnStream>(context.id()));
-        stream.timeline().share();
-        Ok(stream)
+        let stream = context.run(|current| {
+            // SAFETY: the caller's promise.
+            let owner = unsafe { current.stream_context(raw) }?;
+            if owner != context.context_ref().raw() {
+                // SAFETY: the context of a live stream is alive, and the handle is dropped at once.
+                context.must_own(StreamResource::NAME, &unsafe { Context::borrow_raw(owner.0) }?)?;
+            }
+            // SAFETY: the caller's promise, and the stream is of this context.
+            unsafe { context.streams().borrow(current, raw) }
+        })?;
+        Ok(Self::adopt(stream, context, LeakRecord::after::<StreamResource>(context.id())))
     }
 
-    fn adopt(raw: RawStream, context: &Context, is_borrowed: bool, leak_record: LeakRecord) -> Self {
-        let timeline = Registry::of(context).add(Timeline::new(raw, context.clock().clone(), Some(context.clone())));
-        Self(Kind::Own(Arc::new(AutoRelease::new(
-            OwnStream { timeline, context: context.clone(), is_borrowed },
-            leak_record,
-        ))))
+    fn adopt(stream: OpenStream, context: &Context, leak_record: LeakRecord) -> Self {
+        Self(Kind::Other(Arc::new(AutoRelease::new(StreamResource { stream, context: context.clone() }, leak_record))))
     }
 
     /// The context that owns the stream.
@@ -160,22 +143,21 @@ impl Stream {
     pub fn context(&self) -> &Context {
         match &self.0 {
             Kind::Default(context) => context,
-            Kind::Own(own) => &own.context,
+            Kind::Other(resource) => &resource.context,
         }
     }
 
     #[inline]
-    pub(super) fn timeline(&self) -> &Arc<Timeline> {
+    pub(crate) fn open(&self) -> &OpenStream {
         match &self.0 {
-            Kind::Default(context) => Registry::of(context).default_timeline().expect("made before its first handle"),
-            Kind::Own(own) => &own.timeline,
+            Kind::Default(context) => context.streams().default_stream().expect("made before its first handle"),
+            Kind::Other(resource) => &resource.stream,
         }
     }
 
-    /// The handle, which is live as long as `self`.
-    #[inline]
-    pub(crate) fn raw(&self) -> RawStream {
-        self.timeline().raw
+    /// Enters the context to ask about the stream or wait for it. Work goes through `submit`.
+    pub(crate) fn with_live<T>(&self, ask: impl FnOnce(LiveStream<'_>) -> Result<T>) -> Result<T> {
+        self.context().run(|current| ask(self.open().live(current)))
     }
 
     /// The `CUstream`, for other libraries. They must not destroy it.
@@ -184,14 +166,13 @@ impl Stream {
     /// Each allocation, copy and wait first asks the driver whether it is capturing, its progress is
     /// watched with events, and its release waits for other code's work too.
     pub fn as_raw(&self) -> *mut c_void {
-        self.timeline().share();
-        self.raw().0
+        self.open().share();
+        self.open().as_raw().0
     }
 
     /// The priority, after the driver's clamping.
     pub fn priority(&self) -> Result<i32> {
-        // SAFETY: the handle is live, and its context was verified on entry.
-        self.context().run(|driver| unsafe { driver.stream_priority(self.raw()) })
+        self.with_live(|stream| stream.priority())
     }
 
     /// Blocks until the work that is queued so far is done. In async code, use [`done`](Self::done).
@@ -199,17 +180,12 @@ impl Stream {
     /// # Errors
     /// A kernel's fault shows here.
     pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: a `Stream` keeps its timeline live.
-        self.context().run(|driver| unsafe { self.timeline().synchronize(driver) })
+        self.with_live(|stream| stream.synchronize())
     }
 
     /// Whether all queued work is done. It does not block.
     pub fn is_done(&self) -> Result<bool> {
-        self.context().run(|driver| {
-            self.refuse_capture(driver)?;
-            // SAFETY: a `Stream` keeps its timeline live, and it is not capturing.
-            unsafe { self.timeline().is_idle(driver) }
-        })
+        self.with_live(|stream| stream.is_idle())
     }
 
     /// A future that is ready when the work that is queued so far is done.
@@ -240,12 +216,12 @@ impl Stream {
     /// # Errors
     /// [`Error::WrongContext`] if the event belongs to another context.
     pub fn record(&self, event: &Event) -> Result<()> {
-        self.context().must_own("event", event.context())?;
-        if self.timeline().is_shared() {
-            event.share();
-        }
-        // SAFETY: both handles are live, and of the context that was verified on entry.
-        self.submit([], |driver, stream| unsafe { driver.record_event(event.raw(), stream) })
+        self.submit(Operation::Event, &[event.operand()], |stream| {
+            if stream.progress().is_shared() {
+                event.share();
+            }
+            stream.record(event.driver_event())
+        })
     }
 
     /// Makes later work on this stream wait for the work that `event` stands for. It does not block.
@@ -254,12 +230,10 @@ impl Stream {
     pub fn wait(&self, event: &Event) -> Result<()> {
         // Waiting for an event of a capture would draw this stream into it.
         if event.is_shared() {
-            self.timeline().share();
+            self.open().share();
         }
-        self.submit([], |driver, stream| {
-            event.context().context_ref().verify(driver)?;
-            // SAFETY: both handles are live, and both contexts were just verified.
-            unsafe { driver.wait_for_event(stream, event.raw(), 0) }
+        self.submit(Operation::Event, &[], |stream| {
+            stream.wait_for(event.driver_event(), event.context().context_ref())
         })
     }
 
@@ -269,13 +243,13 @@ impl Stream {
     pub fn close(self) -> Result<()> {
         match self.0 {
             Kind::Default(context) => context.close(),
-            Kind::Own(own) => Arc::into_inner(own).map_or(Ok(()), AutoRelease::close),
+            Kind::Other(resource) => Arc::into_inner(resource).map_or(Ok(()), AutoRelease::close),
         }
     }
 }
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("raw", &self.raw().0).field("context", self.context()).finish()
+        f.debug_struct("Stream").field("raw", &self.open().as_raw().0).field("context", self.context()).finish()
     }
 }

@@ -10,9 +10,8 @@
 //! buffers of 4 to 8 MiB out of that.
 
 use crate::error::Result;
-use crate::util::lock;
+use crate::sync::Lock;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
 
 /// A range of addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,9 +62,9 @@ impl BlockCache {
     }
 
     /// Hands out at least `size` bytes: an idle block, or else part or all of what `allocate` gives.
-    pub fn take_or_grow(cache: &Mutex<Self>, size: usize, allocate: impl Fn(usize) -> Result<u64>) -> Result<Block> {
+    pub fn take_or_grow(cache: &Lock<Self>, size: usize, allocate: impl Fn(usize) -> Result<u64>) -> Result<Block> {
         let wanted = {
-            let mut cache = lock(cache);
+            let mut cache = cache.lock()?;
             match cache.take(size) {
                 Some(block) => return Ok(block),
                 None => cache.size_to_grow_by(size),
@@ -76,7 +75,7 @@ impl BlockCache {
             Err(error) if error.is_out_of_memory() && wanted > size => Block { address: allocate(size)?, size },
             address => Block { address: address?, size: wanted },
         };
-        Ok(lock(cache).grow(allocation, size))
+        Ok(cache.lock()?.grow(allocation, size))
     }
 
     /// The size of the allocation to make for a request that no idle block serves.

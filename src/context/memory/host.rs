@@ -1,19 +1,17 @@
 //! A context's source of pinned memory: a host pool of our own, or else registered pages that are kept for reuse.
 //!
 //! Both kinds stay readable after a reset, so no slice can dangle. Memory from `cuMemHostAlloc` would not.
-//!
-//! Every method that takes the driver must be called with the context alive and current.
 
 use super::block_cache::{Block, BlockCache};
 use crate::context::Device;
-use crate::driver::{Attribute, DevicePtr, Driver, RawPool, RawStream};
+use crate::driver::{Attribute, Current, DevicePtr, RawPool, RawStream};
 use crate::error::{Code, ContextId, Error, Result};
 use crate::release;
-use crate::util::lock;
+use crate::sync::Lock;
 use scopeguard::ScopeGuard;
 use std::alloc::{self, Layout};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
 
 /// Pinned memory of ours, by how it is given back.
 #[derive(Clone, Copy)]
@@ -52,37 +50,38 @@ struct HostPool {
 }
 
 impl HostPool {
-    fn create(driver: &Driver, device: Device) -> Result<Option<Self>> {
-        if !driver.keeps_pool_memory_in_a_reset() || device.attribute(Attribute::HasHostMemoryPools)? == 0 {
+    fn create(current: Current<'_>, device: Device) -> Result<Option<Self>> {
+        if !current.keeps_pool_memory_in_a_reset() || device.attribute(Attribute::HasHostMemoryPools)? == 0 {
             return Ok(None);
         }
         // The answer is -1 on a machine without NUMA.
-        let node = driver.device_attribute(Attribute::HostNumaNode, device.raw)?.max(0);
+        let node = current.device_attribute(Attribute::HostNumaNode, device.raw)?.max(0);
         // SAFETY: the pool is new, and this runs only if it is not returned.
-        let pool = scopeguard::guard(driver.create_host_pool(node)?, |pool| drop(unsafe { driver.destroy_pool(pool) }));
+        let pool =
+            scopeguard::guard(current.create_host_pool(node)?, |pool| drop(unsafe { current.destroy_pool(pool) }));
         // SAFETY: the pool is alive.
         unsafe {
-            driver.let_device_use_pool(*pool, device.raw)?;
+            current.let_device_use_pool(*pool, device.raw)?;
             // Or it would shrink at each synchronize, and growing again takes milliseconds.
-            driver.keep_pool_memory_until_trimmed(*pool)?;
+            current.keep_pool_memory_until_trimmed(*pool)?;
         }
-        let stream = driver.create_non_blocking_stream(0)?;
+        let stream = current.create_non_blocking_stream(0)?;
         Ok(Some(Self { raw: ScopeGuard::into_inner(pool), stream, has_idle_memory: false.into() }))
     }
 
-    fn allocate(&self, driver: &Driver, bytes: usize) -> Result<u64> {
+    fn allocate(&self, current: Current<'_>, bytes: usize) -> Result<u64> {
         // SAFETY: the pool and the stream live as long as the context. Nothing has used the memory yet.
         unsafe {
-            let address = driver.allocate_from_pool(bytes, self.raw, self.stream)?;
-            driver.synchronize_stream(self.stream).inspect_err(|_| drop(driver.free(address)))?;
+            let address = current.allocate_from_pool(bytes, self.raw, self.stream)?;
+            current.synchronize_stream(self.stream).inspect_err(|_| drop(current.free(address)))?;
             Ok(address.0)
         }
     }
 
-    fn trim(&self, driver: &Driver) -> Result<bool> {
+    fn trim(&self, current: Current<'_>) -> Result<bool> {
         let had_idle_memory = self.has_idle_memory.swap(false, Relaxed);
         // SAFETY: the pool lives as long as the context.
-        unsafe { driver.trim_pool(self.raw, 0) }.map(|()| had_idle_memory)
+        unsafe { current.trim_pool(self.raw, 0) }.map(|()| had_idle_memory)
     }
 }
 
@@ -90,12 +89,12 @@ pub(crate) struct HostMemory {
     device: Device,
     /// Made on first use. `None` if the driver has no such pools, or could not make one.
     pool: OnceLock<Option<HostPool>>,
-    cache: Mutex<BlockCache>,
+    cache: Lock<BlockCache>,
 }
 
 impl HostMemory {
     pub fn new(device: Device) -> Self {
-        Self { device, pool: OnceLock::new(), cache: Mutex::new(BlockCache::new(page_size())) }
+        Self { device, pool: OnceLock::new(), cache: Lock::new(BlockCache::new(page_size())) }
     }
 
     fn pool(&self) -> Option<&HostPool> {
@@ -103,29 +102,29 @@ impl HostMemory {
     }
 
     /// Allocates `bytes`, which is a whole number of pages and not zero. They are not initialized.
-    pub fn allocate(&self, driver: &Driver, bytes: usize) -> Result<HostBlock> {
-        if let Some(pool) = self.pool.get_or_init(|| HostPool::create(driver, self.device).ok().flatten()) {
-            match pool.allocate(driver, bytes) {
+    pub fn allocate(&self, current: Current<'_>, bytes: usize) -> Result<HostBlock> {
+        if let Some(pool) = self.pool.get_or_init(|| HostPool::create(current, self.device).ok().flatten()) {
+            match pool.allocate(current, bytes) {
                 // The pool has only one NUMA node's memory.
                 Err(error) if error.is(Code::OUT_OF_MEMORY) => {}
                 answer => return answer.map(HostBlock::Pooled),
             }
         }
-        BlockCache::take_or_grow(&self.cache, bytes, |size| pin_new_pages(driver, size)).map(HostBlock::Registered)
+        BlockCache::take_or_grow(&self.cache, bytes, |size| pin_new_pages(current, size)).map(HostBlock::Registered)
     }
 
     /// Makes a block available to later allocations.
     ///
     /// # Safety
     /// It must be from `self`, and nothing may use it any more.
-    pub unsafe fn keep(&self, driver: &Driver, block: HostBlock) -> Result<()> {
+    pub unsafe fn keep(&self, current: Current<'_>, block: HostBlock) -> Result<()> {
         match block {
             HostBlock::Pooled(address) => {
                 // SAFETY: the caller's promise.
-                unsafe { driver.free(DevicePtr(address)) }?;
+                unsafe { current.free(DevicePtr(address)) }?;
                 self.pool().inspect(|pool| pool.has_idle_memory.store(true, Relaxed));
             }
-            HostBlock::Registered(block) => _ = lock(&self.cache).put(block),
+            HostBlock::Registered(block) => _ = self.cache.lock()?.put(block),
         }
         Ok(())
     }
@@ -134,67 +133,68 @@ impl HostMemory {
     ///
     /// # Safety
     /// As for [`Self::keep`].
-    pub unsafe fn free(&self, driver: &Driver, block: HostBlock) -> Result<()> {
+    pub unsafe fn free(&self, current: Current<'_>, block: HostBlock) -> Result<()> {
         if let HostBlock::Registered(block) = block {
-            let allocation = lock(&self.cache).put_and_remove(block);
-            return allocation.map_or(Ok(()), |allocation| unpin_and_free(driver, allocation));
+            let allocation = self.cache.lock()?.put_and_remove(block);
+            return allocation.map_or(Ok(()), |allocation| unpin_and_free(current, allocation));
         }
         // SAFETY: the caller's promise.
-        unsafe { self.keep(driver, block) }?;
-        self.pool().map_or(Ok(()), |pool| pool.trim(driver).map(drop))
+        unsafe { self.keep(current, block) }?;
+        self.pool().map_or(Ok(()), |pool| pool.trim(current).map(drop))
     }
 
     /// Like [`Self::free`], for a context that was reset.
     ///
     /// # Safety
     /// As for [`Self::keep`].
-    pub unsafe fn free_after_reset(&self, context: ContextId, block: HostBlock) {
+    pub unsafe fn free_after_reset(&self, context: ContextId, block: HostBlock) -> Result<()> {
         match block {
             // SAFETY: the caller's promise.
             HostBlock::Pooled(address) => unsafe { release::free_after_reset(context, DevicePtr(address)) },
-            HostBlock::Registered(block) => lock(&self.cache).put_and_remove(block).into_iter().for_each(free_pages),
+            HostBlock::Registered(block) => self.cache.lock()?.put_and_remove(block).into_iter().for_each(free_pages),
         }
+        Ok(())
     }
 
     /// Gives the idle memory back to the system, and says whether there was any.
-    pub fn trim(&self, driver: &Driver) -> Result<bool> {
-        let pool_had_any = self.pool().map_or(Ok(false), |pool| pool.trim(driver))?;
-        Ok(self.trim_pages(driver)? || pool_had_any)
+    pub fn trim(&self, current: Current<'_>) -> Result<bool> {
+        let pool_had_any = self.pool().map_or(Ok(false), |pool| pool.trim(current))?;
+        Ok(self.trim_pages(current)? || pool_had_any)
     }
 
-    fn trim_pages(&self, driver: &Driver) -> Result<bool> {
-        let idle = lock(&self.cache).remove_idle_allocations();
-        let freed = idle.iter().map(|&allocation| unpin_and_free(driver, allocation));
+    fn trim_pages(&self, current: Current<'_>) -> Result<bool> {
+        let idle = self.cache.lock()?.remove_idle_allocations();
+        let freed = idle.iter().map(|&allocation| unpin_and_free(current, allocation));
         freed.fold(Ok(()), Result::and).map(|()| !idle.is_empty())
     }
 
     /// Like [`Self::trim`], for a context that was reset, which has unpinned the pages.
-    pub fn trim_after_reset(&self) -> bool {
-        let idle = lock(&self.cache).remove_idle_allocations();
+    pub fn trim_after_reset(&self) -> Result<bool> {
+        let idle = self.cache.lock()?.remove_idle_allocations();
         idle.iter().copied().for_each(free_pages);
-        !idle.is_empty()
+        Ok(!idle.is_empty())
     }
 
-    pub fn has_registered_pages(&self) -> bool {
-        !lock(&self.cache).is_empty()
+    pub fn has_registered_pages(&self) -> Result<bool> {
+        Ok(!self.cache.lock()?.is_empty())
     }
 
     /// Gives everything back at the context's end.
-    pub fn release(&mut self, driver: &Driver) -> Result<()> {
+    pub fn release(&mut self, current: Current<'_>) -> Result<()> {
         let pool_released = self.pool.take().flatten().map_or(Ok(()), |pool| {
             // SAFETY: both are ours, and taking the pool makes this their one destruction.
-            unsafe { driver.destroy_stream(pool.stream).and(driver.destroy_pool(pool.raw)) }
+            unsafe { current.destroy_stream(pool.stream).and(current.destroy_pool(pool.raw)) }
         });
-        self.trim_pages(driver).and(pool_released)
+        self.trim_pages(current).and(pool_released)
     }
 
     /// Like [`Self::release`], for a context that was reset.
-    pub fn release_after_reset(&mut self, context: ContextId) {
-        self.trim_after_reset();
+    pub fn release_after_reset(&mut self, context: ContextId) -> Result<()> {
         if let Some(HostPool { raw, .. }) = self.pool.take().flatten() {
             // SAFETY: the pool is ours, belongs to no context, and is destroyed only here.
             release::after_reset(context, move |driver| unsafe { driver.destroy_pool(raw) });
         }
+        self.trim_after_reset().map(drop)
     }
 }
 
@@ -203,7 +203,7 @@ fn page_layout(bytes: usize) -> Result<Layout> {
     Layout::from_size_align(bytes, page_size()).map_err(|_| Error::OutOfHostMemory { bytes })
 }
 
-fn pin_new_pages(driver: &Driver, bytes: usize) -> Result<u64> {
+fn pin_new_pages(current: Current<'_>, bytes: usize) -> Result<u64> {
     const PORTABLE: u32 = 1;
     // SAFETY: the cache never asks for zero bytes.
     let start = unsafe { alloc::alloc(page_layout(bytes)?) };
@@ -212,14 +212,14 @@ fn pin_new_pages(driver: &Driver, bytes: usize) -> Result<u64> {
     }
     let pages = Block { address: start.expose_provenance() as u64, size: bytes };
     // SAFETY: the range stays allocated until it is unregistered.
-    unsafe { driver.register_host(start, bytes, PORTABLE) }.inspect_err(|_| free_pages(pages))?;
+    unsafe { current.register_host(start, bytes, PORTABLE) }.inspect_err(|_| free_pages(pages))?;
     Ok(pages.address)
 }
 
 /// If the pages cannot be unpinned they leak, since the driver could still write them.
-fn unpin_and_free(driver: &Driver, pages: Block) -> Result<()> {
+fn unpin_and_free(current: Current<'_>, pages: Block) -> Result<()> {
     // SAFETY: the cache has just given up this allocation, which we registered in this context.
-    unsafe { driver.unregister_host(HostBlock::Registered(pages).start()) }.map(|()| free_pages(pages))
+    unsafe { current.unregister_host(HostBlock::Registered(pages).start()) }.map(|()| free_pages(pages))
 }
 
 /// `pages` is a whole allocation of `pin_new_pages` that is not pinned or used any more.

@@ -1,10 +1,8 @@
 //! Giving idle memory back: when the user asks, and before an allocation fails.
 
 use crate::context::{Context, Device};
-use crate::driver::process;
 use crate::error::{Error, Result, hook};
 use crate::release::{Blocking, finish_releases};
-use crate::util::lock;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -34,28 +32,27 @@ impl Context {
     /// Where the driver has no pool for a block, freeing it waits for the context's running kernels and
     /// holds up all its launches. So do not call this while a kernel waits for a later launch.
     pub fn trim_memory(&self) -> Result<()> {
-        process::refuse_fork()?;
         self.trim_device_memory(Blocking::Allowed).and(self.trim_host_memory()).map(drop)
     }
 
-    pub(crate) fn add_keeper(&self, keeper: Weak<dyn KeepsMemory>) {
-        if !process::is_forked() {
-            lock(&self.0.keepers).add(keeper);
+    pub(crate) fn add_buffer_pool(&self, pool: Weak<dyn KeepsMemory>) {
+        if let Ok(mut pools) = self.0.buffer_pools.lock() {
+            pools.add(pool);
         }
     }
 
     fn trim_device_memory(&self, blocking: Blocking) -> Result<bool> {
-        let keepers: Vec<Arc<dyn KeepsMemory>> = lock(&self.0.keepers).all();
-        let mut answers: Vec<Result<bool>> = keepers.iter().map(|keeper| keeper.release_idle(blocking)).collect();
-        if self.device_memory().has_plain_allocations() {
-            answers.push(self.run(|driver| self.device_memory().trim(driver)));
+        let pools: Vec<Arc<dyn KeepsMemory>> = self.0.buffer_pools.lock()?.all();
+        let mut answers: Vec<Result<bool>> = pools.iter().map(|pool| pool.release_idle(blocking)).collect();
+        if self.device_memory().has_plain_allocations()? {
+            answers.push(self.run(|current| self.device_memory().trim(current)));
         }
         answers.into_iter().try_fold(false, |found_any, answer| Ok(answer? || found_any))
     }
 
     fn trim_host_memory(&self) -> Result<bool> {
-        match self.run(|driver| self.host_memory().trim(driver)) {
-            Err(Error::ContextLost) if self.host_memory().trim_after_reset() => Ok(true),
+        match self.run(|current| self.host_memory().trim(current)) {
+            Err(Error::ContextLost) if self.host_memory().trim_after_reset()? => Ok(true),
             answer => answer,
         }
     }
@@ -63,9 +60,8 @@ impl Context {
     /// Waits for the frees that are queued on our streams, and says whether it had to. The driver
     /// cannot give their memory to a larger allocation until they have run.
     fn wait_for_queued_frees(&self, deadline: Instant) -> bool {
-        let Some(streams) = self.0.attachment.get() else { return false };
         let mut has_waited = false;
-        while self.run(|driver| Ok(streams.has_queued_frees(driver))) == Ok(true) && Instant::now() < deadline {
+        while self.run(|current| self.streams().has_queued_frees(current)) == Ok(true) && Instant::now() < deadline {
             has_waited = true;
             std::thread::sleep(Duration::from_millis(1));
         }

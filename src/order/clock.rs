@@ -1,11 +1,15 @@
 //! Logical time in a context, by which we know what work is done without asking the driver.
 //!
-//! Whoever queues work reads the clock *afterwards* and keeps that as the work's stamp. Whoever
-//! waits for a stream, or records an event on it, ticks the clock *beforehand*. The wait then covers
-//! all of that stream's work with a stamp up to the one that the tick ended. Queuing only reads the
+//! Two rules make it work:
+//!
+//! 1. Whoever queues work reads the clock *afterwards*, and keeps that reading as the work's stamp.
+//! 2. Whoever waits for a stream, or records an event on it, ticks the clock *beforehand*.
+//!
+//! Suppose a tick takes the clock from 5 to 6. Work with a stamp of 5 or less read the clock before
+//! that tick, so it was queued before the wait began, and the wait *covers* it. Queuing only reads the
 //! clock, so threads do not contend for it.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use crate::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Stamp(u64);
@@ -14,14 +18,14 @@ impl Stamp {
     /// The stamp of no work, which is always done.
     pub const NONE: Self = Self(0);
     /// The stamp of work that other code may queue at any time. Only the end of its stream covers it.
-    pub const OPEN: Self = Self(u64::MAX);
+    pub const END_OF_STREAM: Self = Self(u64::MAX);
 }
 
-/// A stamp that only rises.
+/// The highest of the stamps that it was given.
 #[derive(Default)]
-pub(crate) struct Watermark(AtomicU64);
+pub(super) struct HighestStamp(AtomicU64);
 
-impl Watermark {
+impl HighestStamp {
     #[inline]
     pub fn get(&self) -> Stamp {
         Stamp(self.0.load(SeqCst))
@@ -29,6 +33,7 @@ impl Watermark {
 
     #[inline]
     pub fn raise(&self, stamp: Stamp) {
+        // Reading first avoids a write to a shared cache line.
         if self.get() < stamp {
             self.0.fetch_max(stamp.0, SeqCst);
         }
@@ -38,19 +43,19 @@ impl Watermark {
 /// Aligned so that a tick does not evict its neighbours from other cores' caches.
 #[derive(Default)]
 #[repr(align(128))]
-pub(crate) struct Clock {
+pub(super) struct LogicalClock {
     ticks: AtomicU64,
-    /// Work up to this stamp is done on every stream.
-    pub done: Watermark,
+    /// Work up to this stamp is done on every stream of the context.
+    pub done_everywhere: HighestStamp,
 }
 
-impl Clock {
+impl LogicalClock {
     #[inline]
     pub fn now(&self) -> Stamp {
         Stamp(self.ticks.load(SeqCst) + 1)
     }
 
-    /// Ends the present stamp, and returns it.
+    /// Moves the clock on, and returns the highest stamp that a wait which begins now will cover.
     pub fn tick(&self) -> Stamp {
         Stamp(self.ticks.fetch_add(1, SeqCst) + 1)
     }

@@ -1,0 +1,122 @@
+//! The streams of one context: its clock, its default stream, and a list of all.
+
+use super::clock::{LogicalClock, Stamp};
+use super::open::OpenStream;
+use super::progress::StreamProgress;
+use super::timeline::Timeline;
+use crate::driver::{Current, RawStream};
+use crate::error::Result;
+use crate::release::Progress;
+use crate::sync::Lock;
+use crate::util::WeakList;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+#[derive(Default)]
+pub(crate) struct ContextStreams {
+    clock: Arc<LogicalClock>,
+    default: OnceLock<OpenStream>,
+    /// Held while the default stream is being made, so that only one is.
+    making_default: Lock<()>,
+    /// A dropped stream stays here until its work has ended, since its release holds its timeline until then.
+    timelines: Lock<WeakList<Timeline>>,
+}
+
+impl ContextStreams {
+    /// Makes a non-blocking stream.
+    pub fn create(&self, current: Current<'_>, priority: i32) -> Result<OpenStream> {
+        let raw = current.create_non_blocking_stream(priority)?;
+        // SAFETY: the stream is new, and only its release destroys it.
+        unsafe { self.add(current, raw, true) }
+    }
+
+    /// # Safety
+    /// `raw` must be a stream of the current context, which stays alive until the result is released.
+    pub unsafe fn borrow(&self, current: Current<'_>, raw: RawStream) -> Result<OpenStream> {
+        // SAFETY: the caller's promise.
+        unsafe { self.add(current, raw, false) }
+    }
+
+    /// # Safety
+    /// As for [`Self::borrow`].
+    unsafe fn add(&self, current: Current<'_>, raw: RawStream, is_ours: bool) -> Result<OpenStream> {
+        // SAFETY: the caller's promise.
+        let stream = unsafe { OpenStream::new(current, raw, is_ours, StreamProgress::new(self.clock.clone())) };
+        self.timelines.lock()?.add(Arc::downgrade(&stream.timeline));
+        Ok(stream)
+    }
+
+    #[inline]
+    pub fn default_stream(&self) -> Option<&OpenStream> {
+        self.default.get()
+    }
+
+    /// Makes the default stream, unless it exists.
+    pub fn make_default_stream(&self, current: Current<'_>) -> Result<()> {
+        let _making = self.making_default.lock()?;
+        if self.default.get().is_none() {
+            let stream = self.create(current, 0)?;
+            self.default.get_or_init(|| stream);
+        }
+        Ok(())
+    }
+
+    /// Blocks until all work in the context is done.
+    pub fn synchronize(&self, current: Current<'_>) -> Result<()> {
+        let covered = self.clock.tick();
+        current.synchronize_context()?;
+        self.clock.done_everywhere.raise(covered);
+        Ok(())
+    }
+
+    /// Whether a free is queued on some stream, and has not run yet.
+    pub fn has_queued_frees(&self, current: Current<'_>) -> Result<bool> {
+        let timelines = self.timelines.lock()?.all();
+        let mut found_any = false;
+        // Every stream is polled, so that each one's frees are being watched from now on.
+        for timeline in timelines {
+            found_any |= timeline.poll(current, timeline.progress.last_free()) == Ok(false);
+        }
+        Ok(found_any)
+    }
+
+    /// Releases the default stream once it is idle, at the context's end.
+    pub fn release(&mut self, current: Current<'_>) -> Result<Progress> {
+        let Some(default) = self.default.get() else { return Ok(Progress::Done) };
+        let (stream, progress) = (default.live(current), default.progress());
+        if progress.is_done(progress.work_so_far()) && !progress.is_shared() {
+            // Only frees can be left, and they must not be lost with the context.
+            stream.synchronize()?;
+        } else if !stream.is_idle()? {
+            return Ok(Progress::Busy);
+        }
+        progress.note_done(Stamp::END_OF_STREAM);
+        // SAFETY: taking the stream out is what keeps it from being used again.
+        self.default.take().map_or(Ok(Progress::Done), |default| unsafe { default.release(current) })
+    }
+}
+
+/// Waits, without blocking, for all the work that we had queued in a context when it was first asked.
+///
+/// It goes through the streams one by one, so it takes the same memory however many there are.
+#[derive(Default)]
+pub(crate) struct IdleWait {
+    /// The stamp to wait for, and the numbers of the timelines that may not have reached it.
+    remaining: Option<(Stamp, Range<u64>)>,
+}
+
+impl IdleWait {
+    pub fn is_over(&mut self, current: Current<'_>, streams: &ContextStreams) -> Result<bool> {
+        let all_numbers = streams.timelines.lock()?.numbers();
+        let (stamp, numbers) = self.remaining.get_or_insert_with(|| (streams.clock.now(), all_numbers));
+        loop {
+            let next = streams.timelines.lock()?.first_in(numbers.clone());
+            let Some((number, timeline)) = next else { return Ok(true) };
+            numbers.start = number;
+            if !timeline.poll(current, timeline.progress.work_so_far().min(*stamp))? {
+                return Ok(false);
+            }
+            numbers.start += 1;
+        }
+    }
+}

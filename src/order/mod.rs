@@ -1,0 +1,42 @@
+//! Orders the uses of memory across streams, with as few events as it can.
+//!
+//! Work on one stream runs in order by itself. For work on two, the later stream has to wait for an
+//! event on the earlier one. Recording an event after every use would be slow, so we only note a
+//! *stamp*, which is a reading of the context's logical clock. An event is recorded when another stream
+//! turns out to need that use, and only if nobody has seen the use finish.
+//!
+//! ```text
+//!                            clock   the buffer's uses    driver calls
+//! stream 1 writes a buffer     1     1: wrote at 1        launch
+//! stream 1 writes it again     1     1: wrote at 1        launch
+//! stream 2 reads it            2     1: wrote at 1        record an event on 1, which covers stamp 1;
+//!                                    2: read at 2           2 waits for it; launch
+//! the host waits for 2         3     the same             synchronize, so 2 is done up to stamp 2
+//! stream 1 writes it           3     1: wrote at 3        launch, with no wait: the read is known to be done
+//! ```
+//!
+//! | File | What it has |
+//! |---|---|
+//! | `clock.rs` | stamps, and why a wait covers them |
+//! | `progress.rs` | for one stream, which stamps are queued and which are done |
+//! | `event.rs`, `live.rs` | safe forms of the driver's calls on events and streams |
+//! | `timeline.rs` | how others wait for a stream's stamp, even after the stream is dropped |
+//! | `open.rs` | the owner of a stream's handle |
+//! | `usage.rs` | for one piece of memory, which streams have used it |
+//! | `context_streams.rs` | all the streams of a context |
+
+mod clock;
+mod context_streams;
+mod event;
+mod live;
+mod open;
+mod progress;
+mod timeline;
+mod usage;
+
+pub(crate) use clock::Stamp;
+pub(crate) use context_streams::{ContextStreams, IdleWait};
+pub(crate) use event::DriverEvent;
+pub(crate) use live::LiveStream;
+pub(crate) use open::OpenStream;
+pub(crate) use usage::{Access, Usage, queue_in_order};

@@ -1,0 +1,228 @@
+//! How others wait for a stream to reach a stamp.
+//!
+//! A buffer remembers the timelines of the streams that used it. It must not keep those streams alive,
+//! so a timeline outlives its stream, and an event at the end of the stream's work then stands in for it.
+
+use super::clock::Stamp;
+use super::event::DriverEvent;
+use super::live::LiveStream;
+use super::progress::StreamProgress;
+use crate::driver::{Current, RawStream};
+use crate::error::{ContextId, Error, Result};
+use crate::release::Progress;
+use crate::sync::{Lock, RwLock, RwLockReadGuard};
+use std::sync::PoisonError;
+
+/// A stream goes through these in order, and may skip the second.
+enum State {
+    Live(RawStream),
+    /// The stream was dropped while it had work, and this event comes after all of that.
+    Draining(DriverEvent),
+    /// All its work is done. An error says that we could not find out, and is what later waits get.
+    Ended(Result<()>),
+}
+
+/// An event that we record on the stream for our own needs. It is made when it is first needed.
+#[derive(Default)]
+struct Marker {
+    event: Option<DriverEvent>,
+    /// The stream's work up to this stamp comes before the event's last recording.
+    covers: Stamp,
+}
+
+impl Marker {
+    /// Records the event behind all that is queued.
+    fn record(&mut self, stream: LiveStream<'_>) -> Result<()> {
+        stream.refuse_capture()?;
+        let event = match &self.event {
+            Some(event) => event,
+            None => self.event.insert(DriverEvent::create(stream.current(), false)?),
+        };
+        self.covers = Stamp::NONE;
+        let covers = stream.progress().tick();
+        stream.record(event)?;
+        // Recording does no harm to a capture that began just now, but using the event would.
+        stream.refuse_capture()?;
+        self.covers = covers;
+        Ok(())
+    }
+
+    /// Asks whether the event is done, unless its work is known to be, and notes the answer.
+    fn poll(&self, current: Current<'_>, progress: &StreamProgress) -> Result<()> {
+        if let Some(event) = &self.event
+            && !progress.is_done(self.covers)
+            && event.is_done(current)?
+        {
+            progress.note_done(self.covers);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Markers {
+    /// What other streams wait for. It is recorded again whenever one of them needs later work.
+    for_streams: Marker,
+    /// What `poll` asks about. It is not recorded again while it is pending: on a stream that is never
+    /// idle it would keep moving, and never be reached.
+    for_polling: Marker,
+}
+
+/// Aligned so that threads with a stream each do not share a cache line.
+#[repr(align(128))]
+pub(super) struct Timeline {
+    pub progress: StreamProgress,
+    context: ContextId,
+    /// Held for reading around each use of the stream or of an event, so that neither is destroyed meanwhile.
+    /// A forked child never takes it, since it gets no token and releases nothing.
+    state: RwLock<State>,
+    markers: Lock<Markers>,
+}
+
+impl Timeline {
+    /// # Safety
+    /// `raw` must be a stream of `context` that stays alive until `retire` or `abandon` has let go of it.
+    pub unsafe fn new(raw: RawStream, context: ContextId, progress: StreamProgress) -> Self {
+        Self { progress, context, state: RwLock::new(State::Live(raw)), markers: Lock::default() }
+    }
+
+    /// Notes that other code has the stream's handle.
+    pub fn share(&self) {
+        if !self.progress.is_shared() {
+            // `poll` queries a stream that is not shared under this lock, and a query would ruin a capture.
+            let _markers = self.markers.lock();
+            self.progress.set_shared();
+        }
+    }
+
+    pub fn context(&self) -> ContextId {
+        self.context
+    }
+
+    fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The handle that `State::Live` holds, for as long as that state is borrowed.
+    fn live<'a>(&'a self, current: Current<'a>, raw: &'a RawStream) -> LiveStream<'a> {
+        current.assert_is(self.context);
+        // SAFETY: the stream is alive until the state changes, by the promise of `new`.
+        unsafe { LiveStream::new(current, *raw, &self.progress) }
+    }
+
+    /// Makes all later work on `waiter` come after this stream's work up to `stamp`.
+    pub fn order_before(&self, stamp: Stamp, waiter: LiveStream<'_>) -> Result<()> {
+        if self.progress.is_done(stamp) {
+            return Ok(());
+        }
+        let current = waiter.current();
+        match waiter.refuse_capture() {
+            // A graph cannot depend on work outside it, so that work has to finish first.
+            Err(Error::Capturing) => return self.wait(current, stamp),
+            other => other?,
+        }
+        match &*self.state() {
+            State::Live(raw) => {
+                let marker = &mut self.markers.lock()?.for_streams;
+                if marker.covers < stamp {
+                    marker.record(self.live(current, raw))?;
+                }
+                marker.event.as_ref().map_or(Ok(()), |event| waiter.wait_for(event, current.context()))
+            }
+            State::Draining(end) => waiter.wait_for(end, current.context()),
+            State::Ended(outcome) => outcome.clone(),
+        }
+    }
+
+    /// Blocks until the work up to `stamp` is done.
+    pub fn wait(&self, current: Current<'_>, stamp: Stamp) -> Result<()> {
+        if self.progress.is_done(stamp) {
+            return Ok(());
+        }
+        match &*self.state() {
+            State::Live(raw) => self.live(current, raw).synchronize(),
+            State::Draining(end) => end.synchronize(current).map(|()| self.progress.note_done(Stamp::END_OF_STREAM)),
+            State::Ended(outcome) => outcome.clone(),
+        }
+    }
+
+    /// Says without blocking whether the work up to `stamp` is done. It cannot ruin a capture.
+    pub fn poll(&self, current: Current<'_>, stamp: Stamp) -> Result<bool> {
+        let progress = &self.progress;
+        if progress.is_done(stamp) {
+            return Ok(true);
+        }
+        let state = self.state();
+        let mut markers = self.markers.lock()?;
+        match &*state {
+            State::Live(raw) => {
+                let stream = self.live(current, raw);
+                // On a shared stream a capture could begin at any moment, so it is watched only through events.
+                if !progress.is_shared() && stream.is_idle()? {
+                    return Ok(true);
+                }
+                markers.for_polling.poll(current, progress)?;
+                markers.for_streams.poll(current, progress)?;
+                if !progress.is_done(stamp) && progress.is_done(markers.for_polling.covers) {
+                    markers.for_polling.record(stream)?;
+                }
+            }
+            State::Draining(end) if end.is_done(current)? => progress.note_done(Stamp::END_OF_STREAM),
+            State::Draining(_) => markers.for_polling.poll(current, progress)?,
+            State::Ended(outcome) => outcome.clone()?,
+        }
+        Ok(progress.is_done(stamp))
+    }
+
+    /// Whether the stream has been dropped, so that no work can be added to it.
+    pub fn is_retired(&self) -> bool {
+        self.state.try_read().is_ok_and(|state| !matches!(*state, State::Live(_)))
+    }
+
+    /// Lets go of the stream's handle, and leaves an event at its end unless `is_idle` says that its work
+    /// is done. Says `Busy` while another thread is waiting on the stream.
+    pub fn retire(
+        &self,
+        current: Current<'_>,
+        is_idle: impl FnOnce(LiveStream<'_>) -> Result<bool>,
+    ) -> Result<Progress> {
+        let Ok(mut state) = self.state.try_write() else { return Ok(Progress::Busy) };
+        let State::Live(raw) = &*state else { return Ok(Progress::Done) };
+        let stream = self.live(current, raw);
+        let end = if is_idle(stream)? {
+            None
+        } else {
+            let marker = &mut self.markers.lock()?.for_streams;
+            marker.record(stream)?;
+            marker.event.take()
+        };
+        if end.is_none() {
+            self.progress.note_done(Stamp::END_OF_STREAM);
+        }
+        *state = end.map_or(State::Ended(Ok(())), State::Draining);
+        Ok(Progress::Done)
+    }
+
+    /// Destroys the events of a retired stream once its work is done. Says `Busy` until then.
+    pub fn finish(&self, current: Current<'_>) -> Result<Progress> {
+        if !self.poll(current, Stamp::END_OF_STREAM)? {
+            return Ok(Progress::Busy);
+        }
+        let Ok(mut state) = self.state.try_write() else { return Ok(Progress::Busy) };
+        let end = match std::mem::replace(&mut *state, State::Ended(Ok(()))) {
+            State::Draining(end) => Some(end),
+            State::Live(_) | State::Ended(_) => None,
+        };
+        let Markers { for_streams, for_polling } = std::mem::take(&mut *self.markers.lock()?);
+        let events = [end, for_streams.event, for_polling.event].into_iter().flatten();
+        events.map(|event| event.destroy(current)).fold(Ok(()), Result::and).map(|()| Progress::Done)
+    }
+
+    /// Lets go of the handle of a stream that could not be retired. `drained` is how waiting for its work went.
+    pub fn abandon(&self, drained: Result<()>) {
+        if drained.is_ok() {
+            self.progress.note_done(Stamp::END_OF_STREAM);
+        }
+        *self.state.write().unwrap_or_else(PoisonError::into_inner) = State::Ended(drained);
+    }
+}
