@@ -3,6 +3,10 @@
 //! A forked child has only the thread that forked. A mutex that another thread held at that moment
 //! stays locked for ever, so in such a child no lock may be taken.
 
+// In the unit tests these come from `shuttle`, which tries the ways in which threads can interleave.
+#[cfg(test)]
+pub(crate) use shuttle::sync::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard, atomic};
+#[cfg(not(test))]
 pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard, atomic};
 
 use crate::error::{Error, Result};

@@ -25,6 +25,13 @@ pub(crate) struct Current<'a> {
 }
 
 impl<'a> Current<'a> {
+    /// # Safety
+    /// The context must be current and stay alive, and no capture may be under way.
+    #[cfg(test)]
+    pub unsafe fn assume(driver: &'static Driver, context: &'a ContextRef) -> Self {
+        Self { driver, context, is_relaxed: true, stays_on_its_thread: PhantomData }
+    }
+
     #[inline(always)]
     pub fn context(self) -> &'a ContextRef {
         self.context

@@ -151,3 +151,52 @@ pub(super) fn register_handler() {
     // SAFETY: the handler is a plain function that does not unwind.
     unsafe { libc::atexit(keep_other_threads_out) };
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use shuttle::thread;
+    use std::sync::Arc;
+
+    /// Tries every interleaving of the exit with a thread that makes one call.
+    fn no_call_overlaps_the_shutdown(is_slot_taken: bool) {
+        let scenario = move || {
+            let (gate, has_shut_down) = (Arc::new(Gate::<1>::new()), Arc::new(AtomicBool::new(false)));
+            let own_pass = is_slot_taken.then(|| gate.enter(0));
+            let (callers_gate, callers_view) = (gate.clone(), has_shut_down.clone());
+            thread::spawn(move || {
+                if let Some(_pass) = callers_gate.enter(0) {
+                    assert!(!callers_view.load(SeqCst), "the driver shut down under a call");
+                }
+            });
+            gate.close();
+            // Otherwise the handler would look again, which is the same as looking later.
+            if gate.passes_out() <= usize::from(own_pass.is_some()) {
+                has_shut_down.store(true, SeqCst);
+            }
+        };
+        shuttle::check_dfs(scenario, None);
+    }
+
+    #[test]
+    fn the_exit_sees_a_pass_in_a_slot() {
+        no_call_overlaps_the_shutdown(false);
+    }
+
+    #[test]
+    fn the_exit_sees_a_pass_whose_slot_was_taken() {
+        no_call_overlaps_the_shutdown(true);
+    }
+
+    #[test]
+    fn a_thread_that_comes_late_never_has_a_pass_out() {
+        let scenario = || {
+            let gate = Arc::new(Gate::<1>::new());
+            gate.close();
+            let late = gate.clone();
+            thread::spawn(move || assert!(late.enter(0).is_none()));
+            assert_eq!(gate.passes_out(), 0);
+        };
+        shuttle::check_dfs(scenario, None);
+    }
+}

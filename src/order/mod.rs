@@ -31,6 +31,8 @@ mod event;
 mod live;
 mod open;
 mod progress;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod usage;
 
