@@ -46,15 +46,11 @@ fn truncated(kind: &str, bytes: &[u8]) -> Error {
 
 /// PTX as the compiler wants it, however an editor or a shell saved it.
 fn ptx_text(bytes: &[u8]) -> Result<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    let text = text.trim_end_matches(|c: char| c == '\0' || c == '\x1a' || c.is_whitespace());
+    // It follows a byte-order mark, UTF-16's included, and replaces what is not valid.
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    // At the end, that can be a single NUL after UTF-16. Some editors end a file with 0x1a.
+    let text =
+        text.trim_end_matches(|c: char| matches!(c, '\0' | '\x1a' | char::REPLACEMENT_CHARACTER) || c.is_whitespace());
     if text.is_empty() {
         return Err(invalid("the image is empty; check the step that built it"));
     }

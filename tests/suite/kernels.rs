@@ -35,8 +35,10 @@ fn ptx_loads_however_it_was_saved() -> Result<()> {
     ];
     let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{crlf}").encode_utf16().flat_map(unit).collect();
     let latin1 = [b"// Gr\xf6\xdfe\n", PTX.as_bytes()].concat();
-    let mut images =
-        texts.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), latin1]);
+    let (little, big): (Vec<u8>, Vec<u8>) = (utf16(u16::to_le_bytes), utf16(u16::to_be_bytes));
+    // A program that adds a NUL to whatever it read leaves UTF-16 with an odd length.
+    let odd = [&little[..], &[0]].concat();
+    let mut images = texts.map(String::into_bytes).into_iter().chain([little, big, odd, latin1]);
     images.try_for_each(|image| assert_runs(&image, &gpu))
 }
 
