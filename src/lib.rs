@@ -70,6 +70,8 @@ mod sync;
 mod testing;
 mod util;
 
+#[doc(no_inline)]
+pub use bytemuck::Pod;
 pub use context::{Context, Device};
 pub use error::hook::{DropFailure, set_drop_hook};
 pub use error::{ContextId, Error, Result};
@@ -80,6 +82,27 @@ pub use scope::{ContextBound, ContextGuard, FutureExt, InContext};
 pub use stream::{Done, Event, Stream};
 #[cfg(feature = "sim")]
 pub use testing::sim;
+
+/// A `Result` that can stand in for the standard one.
+pub mod result {
+    /// Like [`cuscope::Result`](crate::Result), but it also takes another error type.
+    ///
+    /// ```
+    /// use cuscope::result::Result;
+    ///
+    /// fn open(ordinal: usize) -> Result<cuscope::Context> {
+    ///     cuscope::Context::primary(ordinal)
+    /// }
+    ///
+    /// fn parse(text: &str) -> Result<usize, std::num::ParseIntError> {
+    ///     text.parse()
+    /// }
+    /// ```
+    ///
+    /// Rust applies a default only in a type, so this one's `Result::Ok(value)` does not name the error
+    /// type as `cuscope::Result::Ok(value)` does. That is why they are two.
+    pub type Result<T, E = crate::Error> = std::result::Result<T, E>;
+}
 
 /// A test in a process of its own, on real GPUs if there are enough and on the simulator otherwise.
 ///

@@ -8,6 +8,8 @@ use std::fmt;
 use std::path::PathBuf;
 
 /// The result of a call into cuscope. In a closure, `cuscope::Result::Ok(value)` names the error type.
+///
+/// [`result::Result`](crate::result::Result) also takes another error type.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Names one context, for the life of the process, without keeping it alive.

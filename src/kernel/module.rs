@@ -9,6 +9,7 @@ use crate::order::IdleWait;
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
 use std::ffi::{CString, c_void};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -124,6 +125,21 @@ impl Module {
     /// module and returns any error.
     pub fn close(self) -> Result<()> {
         Arc::into_inner(self.0).map_or(Ok(()), AutoRelease::close)
+    }
+}
+
+/// Clones are equal. Each load gives a module of its own, even of the same image.
+impl PartialEq for Module {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Module {}
+
+impl Hash for Module {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
     }
 }
 

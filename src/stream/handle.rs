@@ -9,6 +9,7 @@ use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
 use crate::sync::refuse_fork;
 use std::ffi::c_void;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A queue of work in one context. Clones refer to the same stream.
@@ -245,6 +246,21 @@ impl Stream {
             Kind::Default(context) => context.close(),
             Kind::Other(resource) => Arc::into_inner(resource).map_or(Ok(()), AutoRelease::close),
         }
+    }
+}
+
+/// Clones are equal. Each call of [`Stream::borrow_raw`] gives a stream of its own, even for the same handle.
+impl PartialEq for Stream {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.open(), other.open())
+    }
+}
+
+impl Eq for Stream {}
+
+impl Hash for Stream {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.open(), state);
     }
 }
 
