@@ -7,29 +7,40 @@
 //! There is one simulator in a process. Most users reach it through `#[cuscope::test]`, which gives
 //! each test a process. The script `make-libcuda` builds it as a shared library for other programs.
 
-mod api;
-mod call;
+mod abi;
+mod check;
 mod code;
 mod control;
-mod entries;
-mod ffi;
-mod kernel;
-mod memory;
-mod order;
+mod model;
 mod process;
-mod ptx;
-mod queue;
-mod report;
-mod state;
 
+pub use abi::{ENTRY_POINTS, symbol};
+pub use check::{VIOLATION_PREFIX, Violation, ViolationKind};
 pub use control::*;
-pub use entries::{ENTRY_POINTS, symbol};
-pub use kernel::{Fault, Kernel, register_kernel};
-pub use report::{VIOLATION_PREFIX, Violation};
+pub use model::{CallRecord, Fault, Kernel};
 
-/// What the shared library's exports are built from.
+/// What the shared library is built from. It is not part of the API.
 #[doc(hidden)]
 pub mod __library {
-    pub use crate::ffi::*;
-    pub use crate::process::{configure_from_environment, refuse};
+    use crate::check::{ViolationKind, print_violation};
+    use crate::{code::Code, model};
+
+    pub use crate::abi::{HostFn, Opaque, Ptr, StreamCallback};
+    pub use crate::model::{
+        Address, ContextHandle, EventHandle, FunctionHandle, GraphHandle, ModuleHandle, PoolHandle, StreamHandle,
+        UserData,
+    };
+
+    /// Answers a call that is not simulated.
+    pub fn refuse(symbol: &str) -> i32 {
+        print_violation(ViolationKind::NotSimulated, &format!("{symbol} is not implemented by the simulator"));
+        Code::NOT_SUPPORTED.0
+    }
+
+    /// Sets the simulator up as a stand-in for `libcuda`.
+    pub fn configure_from_environment() {
+        model::lock().config().as_library = true;
+        crate::print_violations();
+        model::set_tracing(std::env::var_os("CUSCOPE_SIM_TRACE").is_some_and(|value| value == "1"));
+    }
 }

@@ -1,8 +1,6 @@
-//! What belongs to the process and its threads: shutdown, fork, and the environment.
+//! What belongs to the process and its threads: shutdown, fork, and stderr.
 
 use crate::code::Code;
-use crate::report::VIOLATION_PREFIX;
-use crate::state;
 use std::cell::Cell;
 use std::io::Write;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
@@ -29,7 +27,6 @@ pub(crate) fn start() {
         }
         // SAFETY: the handler only stores to an atomic, which is allowed in a forked child.
         unsafe { libc::pthread_atfork(None, None, Some(forked)) };
-        thread_exit::key();
     }
 }
 
@@ -48,30 +45,35 @@ impl ThreadId {
     }
 }
 
-/// Like the real driver, forgets a thread's stack in a pthread key's destructor.
-#[cfg(unix)]
-pub(crate) mod thread_exit {
-    use std::sync::OnceLock;
+/// Has `at_exit` called in a pthread key's destructor, which is where the real driver forgets a thread.
+pub(crate) struct ThreadExitHook {
+    #[cfg_attr(not(unix), expect(dead_code))]
+    at_exit: extern "C" fn(*mut std::ffi::c_void),
+    #[cfg(unix)]
+    key: std::sync::OnceLock<Option<libc::pthread_key_t>>,
+}
 
-    extern "C" fn forget(_: *mut libc::c_void) {
-        if super::ended().is_none() {
-            crate::state::lock().threads.remove(&super::ThreadId::current());
+impl ThreadExitHook {
+    pub const fn new(at_exit: extern "C" fn(*mut std::ffi::c_void)) -> Self {
+        Self {
+            at_exit,
+            #[cfg(unix)]
+            key: std::sync::OnceLock::new(),
         }
     }
 
-    pub(super) fn key() -> Option<libc::pthread_key_t> {
-        static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-        *KEY.get_or_init(|| {
-            let mut key = 0;
-            // SAFETY: `key` is writable, and the destructor ignores its argument.
-            (unsafe { libc::pthread_key_create(&mut key, Some(forget)) } == 0).then_some(key)
-        })
-    }
-
-    pub fn watch_this_thread() {
-        if let Some(key) = key() {
-            // SAFETY: the key was created and is never deleted; the value is never read.
-            unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+    pub fn watch_this_thread(&self) {
+        #[cfg(unix)]
+        {
+            let create = || {
+                let mut key = 0;
+                // SAFETY: `key` is writable, and the destructor is a safe function.
+                (unsafe { libc::pthread_key_create(&mut key, Some(self.at_exit)) } == 0).then_some(key)
+            };
+            if let Some(key) = *self.key.get_or_init(create) {
+                // SAFETY: the key was created and is never deleted; the value is never read.
+                unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+            }
         }
     }
 }
@@ -85,43 +87,4 @@ pub(crate) fn print(line: &str) {
     } else {
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
-}
-
-/// Answers a call that is not simulated.
-pub fn refuse(name: &str) -> i32 {
-    print(&format!("{VIOLATION_PREFIX}{name} is not implemented by the simulator"));
-    Code::NOT_SUPPORTED.0
-}
-
-/// Sets the simulator up as a stand-in for `libcuda`.
-pub fn configure_from_environment() {
-    let mut state = state::lock();
-    state.config.as_library = true;
-    state.reports.print = true;
-    crate::call::TRACE.store(std::env::var_os("CUSCOPE_SIM_TRACE").is_some_and(|v| v == "1"), SeqCst);
-}
-
-/// The physical numbers of the devices that the shared library shows, in order.
-pub(crate) fn visible_devices() -> Result<Vec<usize>, Code> {
-    let installed = match std::env::var("CUSCOPE_SIM_DEVICES") {
-        Err(_) => 2,
-        Ok(text) => text.trim().parse().ok().filter(|&count| count <= 1024).ok_or_else(|| {
-            print(&format!("cuscope-sim: CUSCOPE_SIM_DEVICES is {text:?}; set it to a number from 0 to 1024"));
-            Code::INVALID_VALUE
-        })?,
-    };
-    let Ok(list) = std::env::var("CUDA_VISIBLE_DEVICES") else {
-        return Ok((0..installed).collect());
-    };
-    // As in the real driver, the list ends at its first entry that names no device.
-    let by_uuid = |entry: &str| {
-        let digits = entry.strip_prefix("GPU-")?.replace('-', "");
-        let hex = |n| crate::api::device::uuid_of(n).map(|byte| format!("{byte:02x}")).concat();
-        (0..installed).find(|&n| !digits.is_empty() && hex(n).starts_with(&digits))
-    };
-    let visible: Vec<usize> = (list.split(',').map(str::trim))
-        .map_while(|entry| entry.parse().ok().filter(|&n| n < installed).or_else(|| by_uuid(entry)))
-        .collect();
-    let repeats = (1..visible.len()).any(|i| visible[..i].contains(&visible[i]));
-    if repeats { Err(Code::INVALID_DEVICE) } else { Ok(visible) }
 }

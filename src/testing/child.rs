@@ -31,7 +31,9 @@ pub(super) fn run(test: &Test, body: impl FnOnce() -> Option<String>) {
         failures.extend(some_of("leak", leaks));
     }
     cuscope_sim::print_violations();
-    failures.extend(some_of("violation", cuscope_sim::take_violations()));
+    let violations = cuscope_sim::take_violations();
+    failures
+        .extend(some_of("violation", violations.iter().map(|found| format!("{}: {found}", found.kind())).collect()));
     print!("{FAILURES_BEGIN}{}{FAILURES_END}", failures.join("\n"));
     let _ = std::io::stdout().flush();
 }
@@ -60,7 +62,7 @@ fn unbalanced() -> Option<String> {
     Some(format!("unbalanced stack: other code left the context {:p} current, outside every scope", current.0))
 }
 
-fn some_of(kind: &str, findings: Vec<impl std::fmt::Display>) -> Vec<String> {
+fn some_of(kind: &str, findings: Vec<String>) -> Vec<String> {
     const MOST: usize = 20;
     let more = (findings.len() > MOST).then(|| format!("and {} more", findings.len() - MOST));
     findings.iter().take(MOST).map(|finding| format!("{kind}: {finding}")).chain(more).collect()

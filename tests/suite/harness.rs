@@ -115,9 +115,9 @@ fn each_kind_of_mistake_fails_with_its_cause() {
         ("leaves_a_foreign_push", &["unbalanced stack: other code"]),
         (
             "frees_under_the_wrong_device",
-            &["cuMemFree with context 2 on device 1 current", "owned by context 1 on device 0"],
+            &["violation: wrong-context: cuMemFree with context 2 on device 1 current", "owned by context 1 on device 0"],
         ),
-        ("breaks_a_rule_at_exit", &["violation: cuDevicePrimaryCtxRelease"]),
+        ("breaks_a_rule_at_exit", &["violation: invalid-release: cuDevicePrimaryCtxRelease"]),
         ("crashes_at_exit", &["SIGABRT"]),
         ("exits_early", &["ended before its body did"]),
         ("returns_an_error", &["returned an error: NoDevice"]),

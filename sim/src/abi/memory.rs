@@ -1,0 +1,57 @@
+//! Allocating and freeing memory that is not from a pool.
+
+use super::pointer::Ptr;
+use crate::code::{Answer, Code, require};
+use crate::model::{Address, Call, ContextHandle, MemoryKind};
+
+const ALL_ALLOCATION_FLAGS: u32 = 7;
+const ALL_REGISTRATION_FLAGS: u32 = 15;
+
+pub fn info(call: &mut Call, free: Ptr<usize>, total: Ptr<usize>) -> Answer {
+    free.put(call.free_memory(call.working_context()?))?;
+    total.put(call.config().device_memory)
+}
+
+pub fn allocate(call: &mut Call, out: Ptr<Address>, bytes: usize) -> Answer {
+    let context = call.working_context()?;
+    require(bytes > 0 && !out.is_null(), Code::INVALID_VALUE)?;
+    out.put(call.allocate(context, bytes, MemoryKind::Plain)?)
+}
+
+pub fn free(call: &mut Call, address: Address) -> Answer {
+    if address == 0 { Ok(()) } else { call.free(address) }
+}
+
+pub fn allocate_host(call: &mut Call, out: Ptr<usize>, bytes: usize, flags: u32) -> Answer {
+    let context = call.working_context()?;
+    require(flags <= ALL_ALLOCATION_FLAGS, Code::INVALID_VALUE)?;
+    out.put(0)?;
+    if bytes == 0 { Ok(()) } else { out.put(call.allocate(context, bytes, MemoryKind::Host)? as usize) }
+}
+
+pub fn allocate_host_without_flags(call: &mut Call, out: Ptr<usize>, bytes: usize) -> Answer {
+    allocate_host(call, out, bytes, 0)
+}
+
+pub fn free_host(call: &mut Call, start: Ptr<u8>) -> Answer {
+    if start.is_null() { Ok(()) } else { call.free_host(start.address()) }
+}
+
+pub fn register(call: &mut Call, start: Ptr<u8>, bytes: usize, flags: u32) -> Answer {
+    let context = call.working_context()?;
+    require(!start.is_null() && bytes > 0 && flags <= ALL_REGISTRATION_FLAGS, Code::INVALID_VALUE)?;
+    call.register(context, start.address(), bytes)
+}
+
+pub fn unregister(call: &mut Call, start: Ptr<u8>) -> Answer {
+    start.check_not_null()?;
+    call.unregister(start.address())
+}
+
+pub fn pointer_attribute(call: &mut Call, out: Ptr<ContextHandle>, attribute: i32, address: Address) -> Answer {
+    const CONTEXT: i32 = 1;
+    if attribute != CONTEXT {
+        return Err(call.not_simulated(format_args!("pointer attribute {attribute}")));
+    }
+    out.put(call.context_of(address)?)
+}

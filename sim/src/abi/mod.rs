@@ -1,0 +1,20 @@
+//! The driver's C interface. Each function here reads and checks its arguments, asks the model, and
+//! writes the results. It decides nothing else.
+
+mod contexts;
+mod copies;
+mod devices;
+mod entry_points;
+mod events;
+mod graphs;
+mod lookup;
+mod memory;
+mod modules;
+mod pointer;
+mod pools;
+mod streams;
+mod table;
+
+pub(crate) use entry_points::simulated_function;
+pub use entry_points::{ENTRY_POINTS, symbol};
+pub use pointer::{HostFn, Opaque, Ptr, StreamCallback};

@@ -1,0 +1,589 @@
+//! Every function of `cuda.h` 13.0. The simulator's entry points, `cuGetProcAddress`, and the shared
+//! library's exports and stubs are all made from this table.
+
+/// Calls `$consumer!` with the table.
+///
+/// A function has one or more forms, oldest first. Each has a symbol and the version that brought it, as
+/// `cudaTypedefs.h` gives them. Then comes its variant for the per-thread default stream, if it has one.
+/// A form that is simulated ends with its arguments and its implementation.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_entry_points {
+    ($consumer:ident) => {
+        $consumer! {
+            cuInit { cuInit 2000 (flags: u32) = devices::init; }
+            cuDriverGetVersion { cuDriverGetVersion 2020 (out: Ptr<i32>) = devices::driver_version; }
+            cuGetErrorName { cuGetErrorName 6000 (code: i32, out: Ptr<Opaque>) = devices::error_name; }
+            cuGetErrorString { cuGetErrorString 6000 (code: i32, out: Ptr<Opaque>) = devices::error_name; }
+            cuGetProcAddress {
+                cuGetProcAddress 11030 (name: Ptr<c_char>, out: Ptr<Opaque>, version: i32, flags: u64) = lookup::proc_address;
+                cuGetProcAddress_v2 12000, per_thread cuGetProcAddress_v2_ptsz 12000 (name: Ptr<c_char>, out: Ptr<Opaque>, version: i32, flags: u64, status: Ptr<i32>) = lookup::proc_address_v2;
+            }
+            cuDeviceGetCount { cuDeviceGetCount 2000 (out: Ptr<i32>) = devices::count; }
+            cuDeviceGet { cuDeviceGet 2000 (out: Ptr<i32>, ordinal: i32) = devices::get; }
+            cuDeviceGetName { cuDeviceGetName 2000 (out: Ptr<c_char>, capacity: i32, device: i32) = devices::name; }
+            cuDeviceGetUuid {
+                cuDeviceGetUuid 9020;
+                cuDeviceGetUuid_v2 11040 (out: Ptr<[u8; 16]>, device: i32) = devices::uuid;
+            }
+            cuDeviceTotalMem {
+                cuDeviceTotalMem 2000;
+                cuDeviceTotalMem_v2 3020 (out: Ptr<usize>, device: i32) = devices::total_memory;
+            }
+            cuDeviceGetAttribute { cuDeviceGetAttribute 2000 (out: Ptr<i32>, attribute: i32, device: i32) = devices::attribute; }
+            cuDeviceCanAccessPeer { cuDeviceCanAccessPeer 4000 (out: Ptr<i32>, device: i32, peer: i32) = devices::can_access_peer; }
+            cuDevicePrimaryCtxRetain { cuDevicePrimaryCtxRetain 7000 (out: Ptr<ContextHandle>, device: i32) = contexts::retain; }
+            cuDevicePrimaryCtxRelease {
+                cuDevicePrimaryCtxRelease 7000;
+                cuDevicePrimaryCtxRelease_v2 11000 (device: i32) = contexts::release;
+            }
+            cuDevicePrimaryCtxReset {
+                cuDevicePrimaryCtxReset 7000;
+                cuDevicePrimaryCtxReset_v2 11000 (device: i32) = contexts::reset;
+            }
+            cuDevicePrimaryCtxSetFlags {
+                cuDevicePrimaryCtxSetFlags 7000;
+                cuDevicePrimaryCtxSetFlags_v2 11000 (device: i32, flags: u32) = contexts::set_primary_flags;
+            }
+            cuDevicePrimaryCtxGetState { cuDevicePrimaryCtxGetState 7000 (device: i32, flags: Ptr<u32>, active: Ptr<i32>) = contexts::primary_state; }
+            cuCtxCreate {
+                cuCtxCreate 2000;
+                cuCtxCreate_v2 3020 (out: Ptr<ContextHandle>, flags: u32, device: i32) = contexts::create;
+                cuCtxCreate_v3 11040 (out: Ptr<ContextHandle>, affinities: Ptr<u8>, count: i32, flags: u32, device: i32) = contexts::create_v3;
+                cuCtxCreate_v4 12050 (out: Ptr<ContextHandle>, params: Ptr<[usize; 3]>, flags: u32, device: i32) = contexts::create_v4;
+            }
+            cuCtxDestroy { cuCtxDestroy 2000; cuCtxDestroy_v2 4000 (context: ContextHandle) = contexts::destroy; }
+            cuCtxPushCurrent {
+                cuCtxPushCurrent 2000;
+                cuCtxPushCurrent_v2 4000 (context: ContextHandle) = contexts::push;
+            }
+            cuCtxPopCurrent { cuCtxPopCurrent 2000; cuCtxPopCurrent_v2 4000 (out: Ptr<ContextHandle>) = contexts::pop; }
+            cuCtxSetCurrent { cuCtxSetCurrent 4000 (context: ContextHandle) = contexts::set_current; }
+            cuCtxGetCurrent { cuCtxGetCurrent 4000 (out: Ptr<ContextHandle>) = contexts::current; }
+            cuCtxGetId { cuCtxGetId 12000 (context: ContextHandle, out: Ptr<u64>) = contexts::id; }
+            cuCtxGetDevice { cuCtxGetDevice 2000 (out: Ptr<i32>) = contexts::device; cuCtxGetDevice_v2 13000; }
+            cuCtxSynchronize { cuCtxSynchronize 2000 () = contexts::synchronize; cuCtxSynchronize_v2 13000; }
+            cuCtxEnablePeerAccess { cuCtxEnablePeerAccess 4000 (peer: ContextHandle, flags: u32) = contexts::enable_peer_access; }
+            cuCtxGetStreamPriorityRange { cuCtxGetStreamPriorityRange 5050 (least: Ptr<i32>, greatest: Ptr<i32>) = streams::priority_range; }
+            cuMemGetInfo {
+                cuMemGetInfo 2000;
+                cuMemGetInfo_v2 3020 (free: Ptr<usize>, total: Ptr<usize>) = memory::info;
+            }
+            cuMemAlloc { cuMemAlloc 2000; cuMemAlloc_v2 3020 (out: Ptr<Address>, bytes: usize) = memory::allocate; }
+            cuMemAllocAsync { cuMemAllocAsync 11020, per_thread cuMemAllocAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, stream: StreamHandle) = pools::allocate; }
+            cuMemFree { cuMemFree 2000; cuMemFree_v2 3020 (address: Address) = memory::free; }
+            cuMemFreeAsync { cuMemFreeAsync 11020, per_thread cuMemFreeAsync_ptsz 11020 (address: Address, stream: StreamHandle) = pools::free; }
+            cuMemPoolCreate { cuMemPoolCreate 11020 (out: Ptr<PoolHandle>, properties: Ptr<[i32; 4]>) = pools::create; }
+            cuMemPoolDestroy { cuMemPoolDestroy 11020 (pool: PoolHandle) = pools::destroy; }
+            cuMemPoolSetAccess { cuMemPoolSetAccess 11020 (pool: PoolHandle, grants: Ptr<[i32; 3]>, count: usize) = pools::set_access; }
+            cuMemPoolSetAttribute { cuMemPoolSetAttribute 11020 (pool: PoolHandle, attribute: i32, value: Ptr<u64>) = pools::set_attribute; }
+            cuMemPoolTrimTo { cuMemPoolTrimTo 11020 (pool: PoolHandle, keep: usize) = pools::trim; }
+            cuMemAllocFromPoolAsync { cuMemAllocFromPoolAsync 11020, per_thread cuMemAllocFromPoolAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, pool: PoolHandle, stream: StreamHandle) = pools::allocate_from; }
+            cuPointerGetAttribute { cuPointerGetAttribute 4000 (out: Ptr<ContextHandle>, attribute: i32, address: Address) = memory::pointer_attribute; }
+            cuMemHostAlloc { cuMemHostAlloc 2020 (out: Ptr<usize>, bytes: usize, flags: u32) = memory::allocate_host; }
+            cuMemAllocHost {
+                cuMemAllocHost 2000;
+                cuMemAllocHost_v2 3020 (out: Ptr<usize>, bytes: usize) = memory::allocate_host_without_flags;
+            }
+            cuMemFreeHost { cuMemFreeHost 2000 (start: Ptr<u8>) = memory::free_host; }
+            cuMemHostRegister {
+                cuMemHostRegister 4000;
+                cuMemHostRegister_v2 6050 (start: Ptr<u8>, bytes: usize, flags: u32) = memory::register;
+            }
+            cuMemHostUnregister { cuMemHostUnregister 4000 (start: Ptr<u8>) = memory::unregister; }
+            cuMemcpyHtoD {
+                cuMemcpyHtoD 2000;
+                cuMemcpyHtoD_v2 3020, per_thread cuMemcpyHtoD_v2_ptds 7000 (to: Address, from: Ptr<u8>, bytes: usize) = copies::upload;
+            }
+            cuMemcpyHtoDAsync {
+                cuMemcpyHtoDAsync 2000;
+                cuMemcpyHtoDAsync_v2 3020, per_thread cuMemcpyHtoDAsync_v2_ptsz 7000 (to: Address, from: Ptr<u8>, bytes: usize, stream: StreamHandle) = copies::upload_async;
+            }
+            cuMemcpyDtoH {
+                cuMemcpyDtoH 2000;
+                cuMemcpyDtoH_v2 3020, per_thread cuMemcpyDtoH_v2_ptds 7000 (to: Ptr<u8>, from: Address, bytes: usize) = copies::download;
+            }
+            cuMemcpyDtoHAsync {
+                cuMemcpyDtoHAsync 2000;
+                cuMemcpyDtoHAsync_v2 3020, per_thread cuMemcpyDtoHAsync_v2_ptsz 7000 (to: Ptr<u8>, from: Address, bytes: usize, stream: StreamHandle) = copies::download_async;
+            }
+            cuMemcpyDtoD {
+                cuMemcpyDtoD 2000;
+                cuMemcpyDtoD_v2 3020, per_thread cuMemcpyDtoD_v2_ptds 7000 (to: Address, from: Address, bytes: usize) = copies::within;
+            }
+            cuMemcpyDtoDAsync {
+                cuMemcpyDtoDAsync 3000;
+                cuMemcpyDtoDAsync_v2 3020, per_thread cuMemcpyDtoDAsync_v2_ptsz 7000 (to: Address, from: Address, bytes: usize, stream: StreamHandle) = copies::within_async;
+            }
+            cuMemcpyPeer { cuMemcpyPeer 4000, per_thread cuMemcpyPeer_ptds 7000 (to: Address, to_context: ContextHandle, from: Address, from_context: ContextHandle, bytes: usize) = copies::peer; }
+            cuMemcpyPeerAsync { cuMemcpyPeerAsync 4000, per_thread cuMemcpyPeerAsync_ptsz 7000 (to: Address, to_context: ContextHandle, from: Address, from_context: ContextHandle, bytes: usize, stream: StreamHandle) = copies::peer_async; }
+            cuMemsetD8 {
+                cuMemsetD8 2000;
+                cuMemsetD8_v2 3020, per_thread cuMemsetD8_v2_ptds 7000 (to: Address, value: u8, count: usize) = copies::fill;
+            }
+            cuMemsetD16 {
+                cuMemsetD16 2000;
+                cuMemsetD16_v2 3020, per_thread cuMemsetD16_v2_ptds 7000 (to: Address, value: u16, count: usize) = copies::fill;
+            }
+            cuMemsetD32 {
+                cuMemsetD32 2000;
+                cuMemsetD32_v2 3020, per_thread cuMemsetD32_v2_ptds 7000 (to: Address, value: u32, count: usize) = copies::fill;
+            }
+            cuMemsetD8Async { cuMemsetD8Async 3020, per_thread cuMemsetD8Async_ptsz 7000 (to: Address, value: u8, count: usize, stream: StreamHandle) = copies::fill_async; }
+            cuMemsetD16Async { cuMemsetD16Async 3020, per_thread cuMemsetD16Async_ptsz 7000 (to: Address, value: u16, count: usize, stream: StreamHandle) = copies::fill_async; }
+            cuMemsetD32Async { cuMemsetD32Async 3020, per_thread cuMemsetD32Async_ptsz 7000 (to: Address, value: u32, count: usize, stream: StreamHandle) = copies::fill_async; }
+            cuStreamCreate { cuStreamCreate 2000 (out: Ptr<StreamHandle>, flags: u32) = streams::create; }
+            cuStreamCreateWithPriority { cuStreamCreateWithPriority 5050 (out: Ptr<StreamHandle>, flags: u32, priority: i32) = streams::create_with_priority; }
+            cuStreamDestroy { cuStreamDestroy 2000; cuStreamDestroy_v2 4000 (stream: StreamHandle) = streams::destroy; }
+            cuStreamGetCtx {
+                cuStreamGetCtx 9020, per_thread cuStreamGetCtx_ptsz 9020 (stream: StreamHandle, out: Ptr<ContextHandle>) = streams::context;
+                cuStreamGetCtx_v2 12050, per_thread cuStreamGetCtx_v2_ptsz 12050;
+            }
+            cuStreamGetFlags { cuStreamGetFlags 5050, per_thread cuStreamGetFlags_ptsz 7000 (stream: StreamHandle, out: Ptr<u32>) = streams::flags; }
+            cuStreamGetPriority { cuStreamGetPriority 5050, per_thread cuStreamGetPriority_ptsz 7000 (stream: StreamHandle, out: Ptr<i32>) = streams::priority; }
+            cuStreamQuery { cuStreamQuery 2000, per_thread cuStreamQuery_ptsz 7000 (stream: StreamHandle) = streams::query; }
+            cuStreamSynchronize { cuStreamSynchronize 2000, per_thread cuStreamSynchronize_ptsz 7000 (stream: StreamHandle) = streams::synchronize; }
+            cuStreamAddCallback { cuStreamAddCallback 5000, per_thread cuStreamAddCallback_ptsz 7000 (stream: StreamHandle, callback: StreamCallback, data: UserData, flags: u32) = streams::add_callback; }
+            cuLaunchHostFunc { cuLaunchHostFunc 10000, per_thread cuLaunchHostFunc_ptsz 10000 (stream: StreamHandle, function: HostFn, data: UserData) = streams::launch_host_function; }
+            cuStreamWaitEvent { cuStreamWaitEvent 3020, per_thread cuStreamWaitEvent_ptsz 7000 (stream: StreamHandle, event: EventHandle, flags: u32) = events::wait; }
+            cuEventCreate { cuEventCreate 2000 (out: Ptr<EventHandle>, flags: u32) = events::create; }
+            cuEventDestroy { cuEventDestroy 2000; cuEventDestroy_v2 4000 (event: EventHandle) = events::destroy; }
+            cuEventRecord { cuEventRecord 2000, per_thread cuEventRecord_ptsz 7000 (event: EventHandle, stream: StreamHandle) = events::record; }
+            cuEventQuery { cuEventQuery 2000 (event: EventHandle) = events::query; }
+            cuEventSynchronize { cuEventSynchronize 2000 (event: EventHandle) = events::synchronize; }
+            cuEventElapsedTime {
+                cuEventElapsedTime 2000 (out: Ptr<f32>, start: EventHandle, end: EventHandle) = events::elapsed;
+                cuEventElapsedTime_v2 12080 (out: Ptr<f32>, start: EventHandle, end: EventHandle) = events::elapsed;
+            }
+            cuThreadExchangeStreamCaptureMode { cuThreadExchangeStreamCaptureMode 10010 (mode: Ptr<i32>) = graphs::exchange_mode; }
+            cuStreamIsCapturing { cuStreamIsCapturing 10000, per_thread cuStreamIsCapturing_ptsz 10000 (stream: StreamHandle, out: Ptr<i32>) = graphs::capture_status; }
+            cuStreamBeginCapture {
+                cuStreamBeginCapture 10000, per_thread cuStreamBeginCapture_ptsz 10000;
+                cuStreamBeginCapture_v2 10010, per_thread cuStreamBeginCapture_v2_ptsz 10010 (stream: StreamHandle, mode: i32) = graphs::begin_capture;
+            }
+            cuStreamEndCapture { cuStreamEndCapture 10000, per_thread cuStreamEndCapture_ptsz 10000 (stream: StreamHandle, out: Ptr<GraphHandle>) = graphs::end_capture; }
+            cuGraphInstantiateWithFlags { cuGraphInstantiateWithFlags 11040 (out: Ptr<GraphHandle>, graph: GraphHandle, flags: u64) = graphs::instantiate; }
+            cuGraphLaunch { cuGraphLaunch 10000, per_thread cuGraphLaunch_ptsz 10000 (graph: GraphHandle, stream: StreamHandle) = graphs::replay; }
+            cuGraphDestroy { cuGraphDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
+            cuGraphExecDestroy { cuGraphExecDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
+            cuModuleLoad { cuModuleLoad 2000 (out: Ptr<ModuleHandle>, path: Ptr<c_char>) = modules::load_file; }
+            cuModuleLoadData { cuModuleLoadData 2000 (out: Ptr<ModuleHandle>, image: Ptr<c_char>) = modules::load; }
+            cuModuleLoadDataEx { cuModuleLoadDataEx 2010 (out: Ptr<ModuleHandle>, image: Ptr<c_char>, count: u32, options: Ptr<i32>, values: Ptr<Ptr<c_char>>) = modules::load_with_options; }
+            cuModuleUnload { cuModuleUnload 2000 (module: ModuleHandle) = modules::unload; }
+            cuModuleGetFunction { cuModuleGetFunction 2000 (out: Ptr<FunctionHandle>, module: ModuleHandle, name: Ptr<c_char>) = modules::function; }
+            cuFuncGetParamInfo { cuFuncGetParamInfo 12040 (function: FunctionHandle, index: usize, offset: Ptr<usize>, size: Ptr<usize>) = modules::parameter; }
+            cuLaunchKernel { cuLaunchKernel 4000, per_thread cuLaunchKernel_ptsz 7000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>, extra: Ptr<usize>) = modules::launch; }
+
+            // No form of these is simulated.
+            cuArray3DCreate { cuArray3DCreate 2000; cuArray3DCreate_v2 3020; }
+            cuArray3DGetDescriptor { cuArray3DGetDescriptor 2000; cuArray3DGetDescriptor_v2 3020; }
+            cuArrayCreate { cuArrayCreate 2000; cuArrayCreate_v2 3020; }
+            cuArrayDestroy { cuArrayDestroy 2000; }
+            cuArrayGetDescriptor { cuArrayGetDescriptor 2000; cuArrayGetDescriptor_v2 3020; }
+            cuArrayGetMemoryRequirements { cuArrayGetMemoryRequirements 11060; }
+            cuArrayGetPlane { cuArrayGetPlane 11020; }
+            cuArrayGetSparseProperties { cuArrayGetSparseProperties 11010; }
+            cuCheckpointProcessCheckpoint { cuCheckpointProcessCheckpoint 12080; }
+            cuCheckpointProcessGetRestoreThreadId { cuCheckpointProcessGetRestoreThreadId 12080; }
+            cuCheckpointProcessGetState { cuCheckpointProcessGetState 12080; }
+            cuCheckpointProcessLock { cuCheckpointProcessLock 12080; }
+            cuCheckpointProcessRestore { cuCheckpointProcessRestore 12080; }
+            cuCheckpointProcessUnlock { cuCheckpointProcessUnlock 12080; }
+            cuCoredumpGetAttribute { cuCoredumpGetAttribute 12010; }
+            cuCoredumpGetAttributeGlobal { cuCoredumpGetAttributeGlobal 12010; }
+            cuCoredumpSetAttribute { cuCoredumpSetAttribute 12010; }
+            cuCoredumpSetAttributeGlobal { cuCoredumpSetAttributeGlobal 12010; }
+            cuCtxAttach { cuCtxAttach 2000; }
+            cuCtxDetach { cuCtxDetach 2000; }
+            cuCtxDisablePeerAccess { cuCtxDisablePeerAccess 4000; }
+            cuCtxFromGreenCtx { cuCtxFromGreenCtx 12040; }
+            cuCtxGetApiVersion { cuCtxGetApiVersion 3020; }
+            cuCtxGetCacheConfig { cuCtxGetCacheConfig 3020; }
+            cuCtxGetDevResource { cuCtxGetDevResource 12040; }
+            cuCtxGetExecAffinity { cuCtxGetExecAffinity 11040; }
+            cuCtxGetFlags { cuCtxGetFlags 7000; }
+            cuCtxGetLimit { cuCtxGetLimit 3010; }
+            cuCtxGetSharedMemConfig { cuCtxGetSharedMemConfig 4020; }
+            cuCtxRecordEvent { cuCtxRecordEvent 12050; }
+            cuCtxResetPersistingL2Cache { cuCtxResetPersistingL2Cache 11000; }
+            cuCtxSetCacheConfig { cuCtxSetCacheConfig 3020; }
+            cuCtxSetFlags { cuCtxSetFlags 12010; }
+            cuCtxSetLimit { cuCtxSetLimit 3010; }
+            cuCtxSetSharedMemConfig { cuCtxSetSharedMemConfig 4020; }
+            cuCtxWaitEvent { cuCtxWaitEvent 12050; }
+            cuDestroyExternalMemory { cuDestroyExternalMemory 10000; }
+            cuDestroyExternalSemaphore { cuDestroyExternalSemaphore 10000; }
+            cuDevResourceGenerateDesc { cuDevResourceGenerateDesc 12040; }
+            cuDevSmResourceSplitByCount { cuDevSmResourceSplitByCount 12040; }
+            cuDeviceComputeCapability { cuDeviceComputeCapability 2000; }
+            cuDeviceGetByPCIBusId { cuDeviceGetByPCIBusId 4010; }
+            cuDeviceGetDefaultMemPool { cuDeviceGetDefaultMemPool 11020; }
+            cuDeviceGetDevResource { cuDeviceGetDevResource 12040; }
+            cuDeviceGetExecAffinitySupport { cuDeviceGetExecAffinitySupport 11040; }
+            cuDeviceGetGraphMemAttribute { cuDeviceGetGraphMemAttribute 11040; }
+            cuDeviceGetHostAtomicCapabilities { cuDeviceGetHostAtomicCapabilities 13000; }
+            cuDeviceGetLuid { cuDeviceGetLuid 10000; }
+            cuDeviceGetMemPool { cuDeviceGetMemPool 11020; }
+            cuDeviceGetNvSciSyncAttributes { cuDeviceGetNvSciSyncAttributes 10020; }
+            cuDeviceGetP2PAtomicCapabilities { cuDeviceGetP2PAtomicCapabilities 13000; }
+            cuDeviceGetP2PAttribute { cuDeviceGetP2PAttribute 8000; }
+            cuDeviceGetPCIBusId { cuDeviceGetPCIBusId 4010; }
+            cuDeviceGetProperties { cuDeviceGetProperties 2000; }
+            cuDeviceGetTexture1DLinearMaxWidth { cuDeviceGetTexture1DLinearMaxWidth 11010; }
+            cuDeviceGraphMemTrim { cuDeviceGraphMemTrim 11040; }
+            cuDeviceRegisterAsyncNotification { cuDeviceRegisterAsyncNotification 12040; }
+            cuDeviceSetGraphMemAttribute { cuDeviceSetGraphMemAttribute 11040; }
+            cuDeviceSetMemPool { cuDeviceSetMemPool 11020; }
+            cuDeviceUnregisterAsyncNotification { cuDeviceUnregisterAsyncNotification 12040; }
+            cuEventRecordWithFlags { cuEventRecordWithFlags 11010, per_thread cuEventRecordWithFlags_ptsz 11010; }
+            cuExternalMemoryGetMappedBuffer { cuExternalMemoryGetMappedBuffer 10000; }
+            cuExternalMemoryGetMappedMipmappedArray { cuExternalMemoryGetMappedMipmappedArray 10000; }
+            cuFlushGPUDirectRDMAWrites { cuFlushGPUDirectRDMAWrites 11030; }
+            cuFuncGetAttribute { cuFuncGetAttribute 2020; }
+            cuFuncGetModule { cuFuncGetModule 11000; }
+            cuFuncGetName { cuFuncGetName 12030; }
+            cuFuncIsLoaded { cuFuncIsLoaded 12040; }
+            cuFuncLoad { cuFuncLoad 12040; }
+            cuFuncSetAttribute { cuFuncSetAttribute 9000; }
+            cuFuncSetBlockShape { cuFuncSetBlockShape 2000; }
+            cuFuncSetCacheConfig { cuFuncSetCacheConfig 3000; }
+            cuFuncSetSharedMemConfig { cuFuncSetSharedMemConfig 4020; }
+            cuFuncSetSharedSize { cuFuncSetSharedSize 2000; }
+            cuGetExportTable { cuGetExportTable 3000; }
+            cuGraphAddBatchMemOpNode { cuGraphAddBatchMemOpNode 11070; }
+            cuGraphAddChildGraphNode { cuGraphAddChildGraphNode 10000; }
+            cuGraphAddDependencies { cuGraphAddDependencies 10000; cuGraphAddDependencies_v2 12030; }
+            cuGraphAddEmptyNode { cuGraphAddEmptyNode 10000; }
+            cuGraphAddEventRecordNode { cuGraphAddEventRecordNode 11010; }
+            cuGraphAddEventWaitNode { cuGraphAddEventWaitNode 11010; }
+            cuGraphAddExternalSemaphoresSignalNode { cuGraphAddExternalSemaphoresSignalNode 11020; }
+            cuGraphAddExternalSemaphoresWaitNode { cuGraphAddExternalSemaphoresWaitNode 11020; }
+            cuGraphAddHostNode { cuGraphAddHostNode 10000; }
+            cuGraphAddKernelNode { cuGraphAddKernelNode 10000; cuGraphAddKernelNode_v2 12000; }
+            cuGraphAddMemAllocNode { cuGraphAddMemAllocNode 11040; }
+            cuGraphAddMemFreeNode { cuGraphAddMemFreeNode 11040; }
+            cuGraphAddMemcpyNode { cuGraphAddMemcpyNode 10000; }
+            cuGraphAddMemsetNode { cuGraphAddMemsetNode 10000; }
+            cuGraphAddNode { cuGraphAddNode 12020; cuGraphAddNode_v2 12030; }
+            cuGraphBatchMemOpNodeGetParams { cuGraphBatchMemOpNodeGetParams 11070; }
+            cuGraphBatchMemOpNodeSetParams { cuGraphBatchMemOpNodeSetParams 11070; }
+            cuGraphChildGraphNodeGetGraph { cuGraphChildGraphNodeGetGraph 10000; }
+            cuGraphClone { cuGraphClone 10000; }
+            cuGraphConditionalHandleCreate { cuGraphConditionalHandleCreate 12030; }
+            cuGraphCreate { cuGraphCreate 10000; }
+            cuGraphDebugDotPrint { cuGraphDebugDotPrint 11030; }
+            cuGraphDestroyNode { cuGraphDestroyNode 10000; }
+            cuGraphEventRecordNodeGetEvent { cuGraphEventRecordNodeGetEvent 11010; }
+            cuGraphEventRecordNodeSetEvent { cuGraphEventRecordNodeSetEvent 11010; }
+            cuGraphEventWaitNodeGetEvent { cuGraphEventWaitNodeGetEvent 11010; }
+            cuGraphEventWaitNodeSetEvent { cuGraphEventWaitNodeSetEvent 11010; }
+            cuGraphExecBatchMemOpNodeSetParams { cuGraphExecBatchMemOpNodeSetParams 11070; }
+            cuGraphExecChildGraphNodeSetParams { cuGraphExecChildGraphNodeSetParams 11010; }
+            cuGraphExecEventRecordNodeSetEvent { cuGraphExecEventRecordNodeSetEvent 11010; }
+            cuGraphExecEventWaitNodeSetEvent { cuGraphExecEventWaitNodeSetEvent 11010; }
+            cuGraphExecExternalSemaphoresSignalNodeSetParams { cuGraphExecExternalSemaphoresSignalNodeSetParams 11020; }
+            cuGraphExecExternalSemaphoresWaitNodeSetParams { cuGraphExecExternalSemaphoresWaitNodeSetParams 11020; }
+            cuGraphExecGetFlags { cuGraphExecGetFlags 12000; }
+            cuGraphExecHostNodeSetParams { cuGraphExecHostNodeSetParams 10020; }
+            cuGraphExecKernelNodeSetParams {
+                cuGraphExecKernelNodeSetParams 10010;
+                cuGraphExecKernelNodeSetParams_v2 12000;
+            }
+            cuGraphExecMemcpyNodeSetParams { cuGraphExecMemcpyNodeSetParams 10020; }
+            cuGraphExecMemsetNodeSetParams { cuGraphExecMemsetNodeSetParams 10020; }
+            cuGraphExecNodeSetParams { cuGraphExecNodeSetParams 12020; }
+            cuGraphExecUpdate { cuGraphExecUpdate 10020; cuGraphExecUpdate_v2 12000; }
+            cuGraphExternalSemaphoresSignalNodeGetParams { cuGraphExternalSemaphoresSignalNodeGetParams 11020; }
+            cuGraphExternalSemaphoresSignalNodeSetParams { cuGraphExternalSemaphoresSignalNodeSetParams 11020; }
+            cuGraphExternalSemaphoresWaitNodeGetParams { cuGraphExternalSemaphoresWaitNodeGetParams 11020; }
+            cuGraphExternalSemaphoresWaitNodeSetParams { cuGraphExternalSemaphoresWaitNodeSetParams 11020; }
+            cuGraphGetEdges { cuGraphGetEdges 10000; cuGraphGetEdges_v2 12030; }
+            cuGraphGetNodes { cuGraphGetNodes 10000; }
+            cuGraphGetRootNodes { cuGraphGetRootNodes 10000; }
+            cuGraphHostNodeGetParams { cuGraphHostNodeGetParams 10000; }
+            cuGraphHostNodeSetParams { cuGraphHostNodeSetParams 10000; }
+            cuGraphInstantiate { cuGraphInstantiate 10000; cuGraphInstantiate_v2 11000; }
+            cuGraphInstantiateWithParams { cuGraphInstantiateWithParams 12000, per_thread cuGraphInstantiateWithParams_ptsz 12000; }
+            cuGraphKernelNodeCopyAttributes { cuGraphKernelNodeCopyAttributes 11000; }
+            cuGraphKernelNodeGetAttribute { cuGraphKernelNodeGetAttribute 11000; }
+            cuGraphKernelNodeGetParams { cuGraphKernelNodeGetParams 10000; cuGraphKernelNodeGetParams_v2 12000; }
+            cuGraphKernelNodeSetAttribute { cuGraphKernelNodeSetAttribute 11000; }
+            cuGraphKernelNodeSetParams { cuGraphKernelNodeSetParams 10000; cuGraphKernelNodeSetParams_v2 12000; }
+            cuGraphMemAllocNodeGetParams { cuGraphMemAllocNodeGetParams 11040; }
+            cuGraphMemFreeNodeGetParams { cuGraphMemFreeNodeGetParams 11040; }
+            cuGraphMemcpyNodeGetParams { cuGraphMemcpyNodeGetParams 10000; }
+            cuGraphMemcpyNodeSetParams { cuGraphMemcpyNodeSetParams 10000; }
+            cuGraphMemsetNodeGetParams { cuGraphMemsetNodeGetParams 10000; }
+            cuGraphMemsetNodeSetParams { cuGraphMemsetNodeSetParams 10000; }
+            cuGraphNodeFindInClone { cuGraphNodeFindInClone 10000; }
+            cuGraphNodeGetDependencies { cuGraphNodeGetDependencies 10000; cuGraphNodeGetDependencies_v2 12030; }
+            cuGraphNodeGetDependentNodes { cuGraphNodeGetDependentNodes 10000; cuGraphNodeGetDependentNodes_v2 12030; }
+            cuGraphNodeGetEnabled { cuGraphNodeGetEnabled 11060; }
+            cuGraphNodeGetType { cuGraphNodeGetType 10000; }
+            cuGraphNodeSetEnabled { cuGraphNodeSetEnabled 11060; }
+            cuGraphNodeSetParams { cuGraphNodeSetParams 12020; }
+            cuGraphReleaseUserObject { cuGraphReleaseUserObject 11030; }
+            cuGraphRemoveDependencies { cuGraphRemoveDependencies 10000; cuGraphRemoveDependencies_v2 12030; }
+            cuGraphRetainUserObject { cuGraphRetainUserObject 11030; }
+            cuGraphUpload { cuGraphUpload 11010, per_thread cuGraphUpload_ptsz 11010; }
+            cuGraphicsMapResources { cuGraphicsMapResources 3000, per_thread cuGraphicsMapResources_ptsz 7000; }
+            cuGraphicsResourceGetMappedMipmappedArray { cuGraphicsResourceGetMappedMipmappedArray 5000; }
+            cuGraphicsResourceGetMappedPointer {
+                cuGraphicsResourceGetMappedPointer 3000;
+                cuGraphicsResourceGetMappedPointer_v2 3020;
+            }
+            cuGraphicsResourceSetMapFlags { cuGraphicsResourceSetMapFlags 3000; cuGraphicsResourceSetMapFlags_v2 6050; }
+            cuGraphicsSubResourceGetMappedArray { cuGraphicsSubResourceGetMappedArray 3000; }
+            cuGraphicsUnmapResources { cuGraphicsUnmapResources 3000, per_thread cuGraphicsUnmapResources_ptsz 7000; }
+            cuGraphicsUnregisterResource { cuGraphicsUnregisterResource 3000; }
+            cuGreenCtxCreate { cuGreenCtxCreate 12040; }
+            cuGreenCtxDestroy { cuGreenCtxDestroy 12040; }
+            cuGreenCtxGetDevResource { cuGreenCtxGetDevResource 12040; }
+            cuGreenCtxGetId { cuGreenCtxGetId 12090; }
+            cuGreenCtxRecordEvent { cuGreenCtxRecordEvent 12040; }
+            cuGreenCtxStreamCreate { cuGreenCtxStreamCreate 12050; }
+            cuGreenCtxWaitEvent { cuGreenCtxWaitEvent 12040; }
+            cuImportExternalMemory { cuImportExternalMemory 10000; }
+            cuImportExternalSemaphore { cuImportExternalSemaphore 10000; }
+            cuIpcCloseMemHandle { cuIpcCloseMemHandle 4010; }
+            cuIpcGetEventHandle { cuIpcGetEventHandle 4010; }
+            cuIpcGetMemHandle { cuIpcGetMemHandle 4010; }
+            cuIpcOpenEventHandle { cuIpcOpenEventHandle 4010; }
+            cuIpcOpenMemHandle { cuIpcOpenMemHandle 4010; cuIpcOpenMemHandle_v2 11000; }
+            cuKernelGetAttribute { cuKernelGetAttribute 12000; }
+            cuKernelGetFunction { cuKernelGetFunction 12000; }
+            cuKernelGetLibrary { cuKernelGetLibrary 12050; }
+            cuKernelGetName { cuKernelGetName 12030; }
+            cuKernelGetParamInfo { cuKernelGetParamInfo 12040; }
+            cuKernelSetAttribute { cuKernelSetAttribute 12000; }
+            cuKernelSetCacheConfig { cuKernelSetCacheConfig 12000; }
+            cuLaunch { cuLaunch 2000; }
+            cuLaunchCooperativeKernel { cuLaunchCooperativeKernel 9000, per_thread cuLaunchCooperativeKernel_ptsz 9000; }
+            cuLaunchCooperativeKernelMultiDevice { cuLaunchCooperativeKernelMultiDevice 9000; }
+            cuLaunchGrid { cuLaunchGrid 2000; }
+            cuLaunchGridAsync { cuLaunchGridAsync 2000; }
+            cuLaunchKernelEx { cuLaunchKernelEx 11060, per_thread cuLaunchKernelEx_ptsz 11060; }
+            cuLibraryEnumerateKernels { cuLibraryEnumerateKernels 12040; }
+            cuLibraryGetGlobal { cuLibraryGetGlobal 12000; }
+            cuLibraryGetKernel { cuLibraryGetKernel 12000; }
+            cuLibraryGetKernelCount { cuLibraryGetKernelCount 12040; }
+            cuLibraryGetManaged { cuLibraryGetManaged 12000; }
+            cuLibraryGetModule { cuLibraryGetModule 12000; }
+            cuLibraryGetUnifiedFunction { cuLibraryGetUnifiedFunction 12000; }
+            cuLibraryLoadData { cuLibraryLoadData 12000; }
+            cuLibraryLoadFromFile { cuLibraryLoadFromFile 12000; }
+            cuLibraryUnload { cuLibraryUnload 12000; }
+            cuLinkAddData { cuLinkAddData 5050; cuLinkAddData_v2 6050; }
+            cuLinkAddFile { cuLinkAddFile 5050; cuLinkAddFile_v2 6050; }
+            cuLinkComplete { cuLinkComplete 5050; }
+            cuLinkCreate { cuLinkCreate 5050; cuLinkCreate_v2 6050; }
+            cuLinkDestroy { cuLinkDestroy 5050; }
+            cuLogsCurrent { cuLogsCurrent 12090; }
+            cuLogsDumpToFile { cuLogsDumpToFile 12090; }
+            cuLogsDumpToMemory { cuLogsDumpToMemory 12090; }
+            cuLogsRegisterCallback { cuLogsRegisterCallback 12090; }
+            cuLogsUnregisterCallback { cuLogsUnregisterCallback 12090; }
+            cuMemAddressFree { cuMemAddressFree 10020; }
+            cuMemAddressReserve { cuMemAddressReserve 10020; }
+            cuMemAdvise { cuMemAdvise 8000; cuMemAdvise_v2 12020; }
+            cuMemAllocManaged { cuMemAllocManaged 6000; }
+            cuMemAllocPitch { cuMemAllocPitch 2000; cuMemAllocPitch_v2 3020; }
+            cuMemBatchDecompressAsync { cuMemBatchDecompressAsync 12060, per_thread cuMemBatchDecompressAsync_ptsz 12060; }
+            cuMemCreate { cuMemCreate 10020; }
+            cuMemDiscardAndPrefetchBatchAsync { cuMemDiscardAndPrefetchBatchAsync 13000, per_thread cuMemDiscardAndPrefetchBatchAsync_ptsz 13000; }
+            cuMemDiscardBatchAsync { cuMemDiscardBatchAsync 13000, per_thread cuMemDiscardBatchAsync_ptsz 13000; }
+            cuMemExportToShareableHandle { cuMemExportToShareableHandle 10020; }
+            cuMemGetAccess { cuMemGetAccess 10020; }
+            cuMemGetAddressRange { cuMemGetAddressRange 2000; cuMemGetAddressRange_v2 3020; }
+            cuMemGetAllocationGranularity { cuMemGetAllocationGranularity 10020; }
+            cuMemGetAllocationPropertiesFromHandle { cuMemGetAllocationPropertiesFromHandle 10020; }
+            cuMemGetDefaultMemPool { cuMemGetDefaultMemPool 13000; }
+            cuMemGetHandleForAddressRange { cuMemGetHandleForAddressRange 11070; }
+            cuMemGetMemPool { cuMemGetMemPool 13000; }
+            cuMemHostGetDevicePointer { cuMemHostGetDevicePointer 2020; cuMemHostGetDevicePointer_v2 3020; }
+            cuMemHostGetFlags { cuMemHostGetFlags 2030; }
+            cuMemImportFromShareableHandle { cuMemImportFromShareableHandle 10020; }
+            cuMemMap { cuMemMap 10020; }
+            cuMemMapArrayAsync { cuMemMapArrayAsync 11010, per_thread cuMemMapArrayAsync_ptsz 11010; }
+            cuMemPoolExportPointer { cuMemPoolExportPointer 11020; }
+            cuMemPoolExportToShareableHandle { cuMemPoolExportToShareableHandle 11020; }
+            cuMemPoolGetAccess { cuMemPoolGetAccess 11020; }
+            cuMemPoolGetAttribute { cuMemPoolGetAttribute 11020; }
+            cuMemPoolImportFromShareableHandle { cuMemPoolImportFromShareableHandle 11020; }
+            cuMemPoolImportPointer { cuMemPoolImportPointer 11020; }
+            cuMemPrefetchAsync {
+                cuMemPrefetchAsync 8000, per_thread cuMemPrefetchAsync_ptsz 8000;
+                cuMemPrefetchAsync_v2 12020, per_thread cuMemPrefetchAsync_v2_ptsz 12020;
+            }
+            cuMemPrefetchBatchAsync { cuMemPrefetchBatchAsync 13000, per_thread cuMemPrefetchBatchAsync_ptsz 13000; }
+            cuMemRangeGetAttribute { cuMemRangeGetAttribute 8000; }
+            cuMemRangeGetAttributes { cuMemRangeGetAttributes 8000; }
+            cuMemRelease { cuMemRelease 10020; }
+            cuMemRetainAllocationHandle { cuMemRetainAllocationHandle 11000; }
+            cuMemSetAccess { cuMemSetAccess 10020; }
+            cuMemSetMemPool { cuMemSetMemPool 13000; }
+            cuMemUnmap { cuMemUnmap 10020; }
+            cuMemcpy { cuMemcpy 4000, per_thread cuMemcpy_ptds 7000; }
+            cuMemcpy2D { cuMemcpy2D 2000; cuMemcpy2D_v2 3020, per_thread cuMemcpy2D_v2_ptds 7000; }
+            cuMemcpy2DAsync { cuMemcpy2DAsync 2000; cuMemcpy2DAsync_v2 3020, per_thread cuMemcpy2DAsync_v2_ptsz 7000; }
+            cuMemcpy2DUnaligned {
+                cuMemcpy2DUnaligned 2000;
+                cuMemcpy2DUnaligned_v2 3020, per_thread cuMemcpy2DUnaligned_v2_ptds 7000;
+            }
+            cuMemcpy3D { cuMemcpy3D 2000; cuMemcpy3D_v2 3020, per_thread cuMemcpy3D_v2_ptds 7000; }
+            cuMemcpy3DAsync { cuMemcpy3DAsync 2000; cuMemcpy3DAsync_v2 3020, per_thread cuMemcpy3DAsync_v2_ptsz 7000; }
+            cuMemcpy3DBatchAsync {
+                cuMemcpy3DBatchAsync 12080, per_thread cuMemcpy3DBatchAsync_ptsz 12080;
+                cuMemcpy3DBatchAsync_v2 13000, per_thread cuMemcpy3DBatchAsync_v2_ptsz 13000;
+            }
+            cuMemcpy3DPeer { cuMemcpy3DPeer 4000, per_thread cuMemcpy3DPeer_ptds 7000; }
+            cuMemcpy3DPeerAsync { cuMemcpy3DPeerAsync 4000, per_thread cuMemcpy3DPeerAsync_ptsz 7000; }
+            cuMemcpyAsync { cuMemcpyAsync 4000, per_thread cuMemcpyAsync_ptsz 7000; }
+            cuMemcpyAtoA { cuMemcpyAtoA 2000; cuMemcpyAtoA_v2 3020, per_thread cuMemcpyAtoA_v2_ptds 7000; }
+            cuMemcpyAtoD { cuMemcpyAtoD 2000; cuMemcpyAtoD_v2 3020, per_thread cuMemcpyAtoD_v2_ptds 7000; }
+            cuMemcpyAtoH { cuMemcpyAtoH 2000; cuMemcpyAtoH_v2 3020, per_thread cuMemcpyAtoH_v2_ptds 7000; }
+            cuMemcpyAtoHAsync {
+                cuMemcpyAtoHAsync 2000;
+                cuMemcpyAtoHAsync_v2 3020, per_thread cuMemcpyAtoHAsync_v2_ptsz 7000;
+            }
+            cuMemcpyBatchAsync {
+                cuMemcpyBatchAsync 12080, per_thread cuMemcpyBatchAsync_ptsz 12080;
+                cuMemcpyBatchAsync_v2 13000, per_thread cuMemcpyBatchAsync_v2_ptsz 13000;
+            }
+            cuMemcpyDtoA { cuMemcpyDtoA 2000; cuMemcpyDtoA_v2 3020, per_thread cuMemcpyDtoA_v2_ptds 7000; }
+            cuMemcpyHtoA { cuMemcpyHtoA 2000; cuMemcpyHtoA_v2 3020, per_thread cuMemcpyHtoA_v2_ptds 7000; }
+            cuMemcpyHtoAAsync {
+                cuMemcpyHtoAAsync 2000;
+                cuMemcpyHtoAAsync_v2 3020, per_thread cuMemcpyHtoAAsync_v2_ptsz 7000;
+            }
+            cuMemsetD2D16 { cuMemsetD2D16 2000; cuMemsetD2D16_v2 3020, per_thread cuMemsetD2D16_v2_ptds 7000; }
+            cuMemsetD2D16Async { cuMemsetD2D16Async 3020, per_thread cuMemsetD2D16Async_ptsz 7000; }
+            cuMemsetD2D32 { cuMemsetD2D32 2000; cuMemsetD2D32_v2 3020, per_thread cuMemsetD2D32_v2_ptds 7000; }
+            cuMemsetD2D32Async { cuMemsetD2D32Async 3020, per_thread cuMemsetD2D32Async_ptsz 7000; }
+            cuMemsetD2D8 { cuMemsetD2D8 2000; cuMemsetD2D8_v2 3020, per_thread cuMemsetD2D8_v2_ptds 7000; }
+            cuMemsetD2D8Async { cuMemsetD2D8Async 3020, per_thread cuMemsetD2D8Async_ptsz 7000; }
+            cuMipmappedArrayCreate { cuMipmappedArrayCreate 5000; }
+            cuMipmappedArrayDestroy { cuMipmappedArrayDestroy 5000; }
+            cuMipmappedArrayGetLevel { cuMipmappedArrayGetLevel 5000; }
+            cuMipmappedArrayGetMemoryRequirements { cuMipmappedArrayGetMemoryRequirements 11060; }
+            cuMipmappedArrayGetSparseProperties { cuMipmappedArrayGetSparseProperties 11010; }
+            cuModuleEnumerateFunctions { cuModuleEnumerateFunctions 12040; }
+            cuModuleGetFunctionCount { cuModuleGetFunctionCount 12040; }
+            cuModuleGetGlobal { cuModuleGetGlobal 2000; cuModuleGetGlobal_v2 3020; }
+            cuModuleGetLoadingMode { cuModuleGetLoadingMode 11070; }
+            cuModuleGetSurfRef { cuModuleGetSurfRef 3000; }
+            cuModuleGetTexRef { cuModuleGetTexRef 2000; }
+            cuModuleLoadFatBinary { cuModuleLoadFatBinary 2000; }
+            cuMulticastAddDevice { cuMulticastAddDevice 12010; }
+            cuMulticastBindAddr { cuMulticastBindAddr 12010; }
+            cuMulticastBindMem { cuMulticastBindMem 12010; }
+            cuMulticastCreate { cuMulticastCreate 12010; }
+            cuMulticastGetGranularity { cuMulticastGetGranularity 12010; }
+            cuMulticastUnbind { cuMulticastUnbind 12010; }
+            cuOccupancyAvailableDynamicSMemPerBlock { cuOccupancyAvailableDynamicSMemPerBlock 10020; }
+            cuOccupancyMaxActiveBlocksPerMultiprocessor { cuOccupancyMaxActiveBlocksPerMultiprocessor 6050; }
+            cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags { cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags 7000; }
+            cuOccupancyMaxActiveClusters { cuOccupancyMaxActiveClusters 11070; }
+            cuOccupancyMaxPotentialBlockSize { cuOccupancyMaxPotentialBlockSize 6050; }
+            cuOccupancyMaxPotentialBlockSizeWithFlags { cuOccupancyMaxPotentialBlockSizeWithFlags 7000; }
+            cuOccupancyMaxPotentialClusterSize { cuOccupancyMaxPotentialClusterSize 11070; }
+            cuParamSetSize { cuParamSetSize 2000; }
+            cuParamSetTexRef { cuParamSetTexRef 2000; }
+            cuParamSetf { cuParamSetf 2000; }
+            cuParamSeti { cuParamSeti 2000; }
+            cuParamSetv { cuParamSetv 2000; }
+            cuPointerGetAttributes { cuPointerGetAttributes 7000; }
+            cuPointerSetAttribute { cuPointerSetAttribute 6000; }
+            cuProfilerInitialize { cuProfilerInitialize 4000; }
+            cuProfilerStart { cuProfilerStart 4000; }
+            cuProfilerStop { cuProfilerStop 4000; }
+            cuSignalExternalSemaphoresAsync { cuSignalExternalSemaphoresAsync 10000, per_thread cuSignalExternalSemaphoresAsync_ptsz 10000; }
+            cuStreamAttachMemAsync { cuStreamAttachMemAsync 6000, per_thread cuStreamAttachMemAsync_ptsz 7000; }
+            cuStreamBatchMemOp {
+                cuStreamBatchMemOp 8000, per_thread cuStreamBatchMemOp_ptsz 8000;
+                cuStreamBatchMemOp_v2 11070, per_thread cuStreamBatchMemOp_v2_ptsz 11070;
+            }
+            cuStreamBeginCaptureToGraph { cuStreamBeginCaptureToGraph 12030, per_thread cuStreamBeginCaptureToGraph_ptsz 12030; }
+            cuStreamCopyAttributes { cuStreamCopyAttributes 11000, per_thread cuStreamCopyAttributes_ptsz 11000; }
+            cuStreamGetAttribute { cuStreamGetAttribute 11000, per_thread cuStreamGetAttribute_ptsz 11000; }
+            cuStreamGetCaptureInfo {
+                cuStreamGetCaptureInfo 10010, per_thread cuStreamGetCaptureInfo_ptsz 10010;
+                cuStreamGetCaptureInfo_v2 11030, per_thread cuStreamGetCaptureInfo_v2_ptsz 11030;
+                cuStreamGetCaptureInfo_v3 12030, per_thread cuStreamGetCaptureInfo_v3_ptsz 12030;
+            }
+            cuStreamGetDevice { cuStreamGetDevice 12080, per_thread cuStreamGetDevice_ptsz 12080; }
+            cuStreamGetGreenCtx { cuStreamGetGreenCtx 12040; }
+            cuStreamGetId { cuStreamGetId 12000, per_thread cuStreamGetId_ptsz 12000; }
+            cuStreamSetAttribute { cuStreamSetAttribute 11000, per_thread cuStreamSetAttribute_ptsz 11000; }
+            cuStreamUpdateCaptureDependencies {
+                cuStreamUpdateCaptureDependencies 11030, per_thread cuStreamUpdateCaptureDependencies_ptsz 11030;
+                cuStreamUpdateCaptureDependencies_v2 12030, per_thread cuStreamUpdateCaptureDependencies_v2_ptsz 12030;
+            }
+            cuStreamWaitValue32 {
+                cuStreamWaitValue32 8000, per_thread cuStreamWaitValue32_ptsz 8000;
+                cuStreamWaitValue32_v2 11070, per_thread cuStreamWaitValue32_v2_ptsz 11070;
+            }
+            cuStreamWaitValue64 {
+                cuStreamWaitValue64 9000, per_thread cuStreamWaitValue64_ptsz 9000;
+                cuStreamWaitValue64_v2 11070, per_thread cuStreamWaitValue64_v2_ptsz 11070;
+            }
+            cuStreamWriteValue32 {
+                cuStreamWriteValue32 8000, per_thread cuStreamWriteValue32_ptsz 8000;
+                cuStreamWriteValue32_v2 11070, per_thread cuStreamWriteValue32_v2_ptsz 11070;
+            }
+            cuStreamWriteValue64 {
+                cuStreamWriteValue64 9000, per_thread cuStreamWriteValue64_ptsz 9000;
+                cuStreamWriteValue64_v2 11070, per_thread cuStreamWriteValue64_v2_ptsz 11070;
+            }
+            cuSurfObjectCreate { cuSurfObjectCreate 5000; }
+            cuSurfObjectDestroy { cuSurfObjectDestroy 5000; }
+            cuSurfObjectGetResourceDesc { cuSurfObjectGetResourceDesc 5000; }
+            cuSurfRefGetArray { cuSurfRefGetArray 3000; }
+            cuSurfRefSetArray { cuSurfRefSetArray 3000; }
+            cuTensorMapEncodeIm2col { cuTensorMapEncodeIm2col 12000; }
+            cuTensorMapEncodeIm2colWide { cuTensorMapEncodeIm2colWide 12080; }
+            cuTensorMapEncodeTiled { cuTensorMapEncodeTiled 12000; }
+            cuTensorMapReplaceAddress { cuTensorMapReplaceAddress 12000; }
+            cuTexObjectCreate { cuTexObjectCreate 5000; }
+            cuTexObjectDestroy { cuTexObjectDestroy 5000; }
+            cuTexObjectGetResourceDesc { cuTexObjectGetResourceDesc 5000; }
+            cuTexObjectGetResourceViewDesc { cuTexObjectGetResourceViewDesc 5000; }
+            cuTexObjectGetTextureDesc { cuTexObjectGetTextureDesc 5000; }
+            cuTexRefCreate { cuTexRefCreate 2000; }
+            cuTexRefDestroy { cuTexRefDestroy 2000; }
+            cuTexRefGetAddress { cuTexRefGetAddress 2000; cuTexRefGetAddress_v2 3020; }
+            cuTexRefGetAddressMode { cuTexRefGetAddressMode 2000; }
+            cuTexRefGetArray { cuTexRefGetArray 2000; }
+            cuTexRefGetBorderColor { cuTexRefGetBorderColor 8000; }
+            cuTexRefGetFilterMode { cuTexRefGetFilterMode 2000; }
+            cuTexRefGetFlags { cuTexRefGetFlags 2000; }
+            cuTexRefGetFormat { cuTexRefGetFormat 2000; }
+            cuTexRefGetMaxAnisotropy { cuTexRefGetMaxAnisotropy 5000; }
+            cuTexRefGetMipmapFilterMode { cuTexRefGetMipmapFilterMode 5000; }
+            cuTexRefGetMipmapLevelBias { cuTexRefGetMipmapLevelBias 5000; }
+            cuTexRefGetMipmapLevelClamp { cuTexRefGetMipmapLevelClamp 5000; }
+            cuTexRefGetMipmappedArray { cuTexRefGetMipmappedArray 5000; }
+            cuTexRefSetAddress { cuTexRefSetAddress 2000; cuTexRefSetAddress_v2 3020; }
+            cuTexRefSetAddress2D {
+                cuTexRefSetAddress2D 2020;
+                cuTexRefSetAddress2D_v2 3020;
+                cuTexRefSetAddress2D_v3 4010;
+            }
+            cuTexRefSetAddressMode { cuTexRefSetAddressMode 2000; }
+            cuTexRefSetArray { cuTexRefSetArray 2000; }
+            cuTexRefSetBorderColor { cuTexRefSetBorderColor 8000; }
+            cuTexRefSetFilterMode { cuTexRefSetFilterMode 2000; }
+            cuTexRefSetFlags { cuTexRefSetFlags 2000; }
+            cuTexRefSetFormat { cuTexRefSetFormat 2000; }
+            cuTexRefSetMaxAnisotropy { cuTexRefSetMaxAnisotropy 5000; }
+            cuTexRefSetMipmapFilterMode { cuTexRefSetMipmapFilterMode 5000; }
+            cuTexRefSetMipmapLevelBias { cuTexRefSetMipmapLevelBias 5000; }
+            cuTexRefSetMipmapLevelClamp { cuTexRefSetMipmapLevelClamp 5000; }
+            cuTexRefSetMipmappedArray { cuTexRefSetMipmappedArray 5000; }
+            cuUserObjectCreate { cuUserObjectCreate 11030; }
+            cuUserObjectRelease { cuUserObjectRelease 11030; }
+            cuUserObjectRetain { cuUserObjectRetain 11030; }
+            cuWaitExternalSemaphoresAsync { cuWaitExternalSemaphoresAsync 10000, per_thread cuWaitExternalSemaphoresAsync_ptsz 10000; }
+        }
+    };
+}

@@ -1,0 +1,12 @@
+//! The judgments: what counts as a violation, which accesses race, and where a resource came from.
+//!
+//! Nothing here knows the driver's objects or calls. The model tells it what happened.
+
+mod order;
+mod origin;
+mod violation;
+
+pub(crate) use order::{Access, History, Position, QueueId, SeenAt, Serial, VectorClock};
+pub(crate) use origin::{Origin, set_next_origin};
+pub(crate) use violation::{Reports, print_violation};
+pub use violation::{VIOLATION_PREFIX, Violation, ViolationKind};

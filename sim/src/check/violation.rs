@@ -1,0 +1,96 @@
+//! Violations, and where they go.
+
+use crate::process;
+use std::fmt;
+
+/// How a violation begins when it is printed on stderr. Its kind follows, and then its text.
+pub const VIOLATION_PREFIX: &str = "cuscope-sim: violation: ";
+
+/// What sort of mistake a [`Violation`] is. Its `Display` text is the word that a report has, such as `wrong-context`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum ViolationKind {
+    /// A resource was used or released without its owner current.
+    WrongContext,
+    /// A handle was used after it, or its context, was destroyed.
+    StaleHandle,
+    /// Something was freed or released twice, or was never held.
+    InvalidRelease,
+    /// A copy or a kernel touched memory that is freed or out of bounds.
+    InvalidAccess,
+    /// Nothing orders two accesses to the same bytes, of which one is a write.
+    Race,
+    /// Memory or a module was released while queued work still needs it.
+    ReleasedInUse,
+    /// The driver was called in a host callback.
+    InHostCallback,
+    /// A capturing stream was destroyed, or was asked to free memory that is not its graph's.
+    Capture,
+    /// The closure of a kernel panicked.
+    KernelPanic,
+    /// The program needs something that the simulator does not have, such as a call or a kernel's closure.
+    NotSimulated,
+}
+
+impl fmt::Display for ViolationKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::WrongContext => "wrong-context",
+            Self::StaleHandle => "stale-handle",
+            Self::InvalidRelease => "invalid-release",
+            Self::InvalidAccess => "invalid-access",
+            Self::Race => "race",
+            Self::ReleasedInUse => "released-in-use",
+            Self::InHostCallback => "in-host-callback",
+            Self::Capture => "capture",
+            Self::KernelPanic => "kernel-panic",
+            Self::NotSimulated => "not-simulated",
+        })
+    }
+}
+
+/// A misuse of the driver. Its `Display` text names the call, the resource, the context that owns
+/// it, the one that was current, and where the resource was made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    kind: ViolationKind,
+    text: String,
+}
+
+impl Violation {
+    /// What sort of mistake it is. Match on this, since the text may change.
+    pub fn kind(&self) -> ViolationKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+pub(crate) fn print_violation(kind: ViolationKind, text: &str) {
+    process::print(&format!("{VIOLATION_PREFIX}{kind}: {text}"));
+}
+
+/// Keeps violations until a test takes them, or else prints them.
+#[derive(Default)]
+pub(crate) struct Reports {
+    kept: Vec<Violation>,
+    is_printing: bool,
+}
+
+impl Reports {
+    pub fn add(&mut self, kind: ViolationKind, text: String) {
+        if self.is_printing { print_violation(kind, &text) } else { self.kept.push(Violation { kind, text }) }
+    }
+
+    pub fn take(&mut self) -> Vec<Violation> {
+        std::mem::take(&mut self.kept)
+    }
+
+    pub fn print_from_now_on(&mut self) {
+        self.is_printing = true;
+    }
+}

@@ -1,0 +1,215 @@
+//! What every call goes through, and the checks that many of them share.
+
+use super::execute::is_in_callback;
+use super::handle::{ContextHandle, ContextInstance, StreamHandle};
+use super::injection::CallRecord;
+use super::objects::Key;
+use super::state::{Model, PROGRESS, Thread, lock};
+use crate::check::{VectorClock, ViolationKind};
+use crate::code::{Answer, Code, require};
+use crate::process::{self, ThreadExitHook, ThreadId};
+use std::cell::Cell;
+use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{MutexGuard, PoisonError};
+
+static IS_TRACING: AtomicBool = AtomicBool::new(false);
+static CALL_COUNT: AtomicU64 = AtomicU64::new(0);
+
+thread_local!(static IN_CALL: Cell<bool> = const { Cell::new(false) });
+
+pub(crate) fn set_tracing(is_tracing: bool) {
+    IS_TRACING.store(is_tracing, SeqCst);
+}
+
+pub(crate) fn call_count() -> u64 {
+    CALL_COUNT.load(SeqCst)
+}
+
+pub(crate) fn in_driver_call() -> bool {
+    IN_CALL.get()
+}
+
+/// Serves one call of `function`, made through `symbol`, and returns its `CUresult`.
+pub(crate) fn dispatch(function: &'static str, symbol: &str, body: impl FnOnce(&mut Call) -> Answer) -> i32 {
+    CALL_COUNT.fetch_add(1, SeqCst);
+    IN_CALL.set(true);
+    let result = match process::ended() {
+        Some(code) => code.0,
+        None => Call::serve(function, body),
+    };
+    if IS_TRACING.load(SeqCst) {
+        process::print(&format!("{symbol} -> {result}"));
+    }
+    IN_CALL.set(false);
+    result
+}
+
+/// A call in progress. It holds the model's lock, except while it waits.
+pub(crate) struct Call {
+    function: &'static str,
+    pub(super) thread: ThreadId,
+    model: Option<MutexGuard<'static, Model>>,
+}
+
+impl Deref for Call {
+    type Target = Model;
+    fn deref(&self) -> &Model {
+        self.model.as_ref().expect("only `wait_until` takes the lock out")
+    }
+}
+
+impl DerefMut for Call {
+    fn deref_mut(&mut self) -> &mut Model {
+        self.model.as_mut().expect("only `wait_until` takes the lock out")
+    }
+}
+
+/// A stream argument that has been checked. For the null stream, `handle` is that of the context's own.
+#[derive(Clone, Copy)]
+pub(crate) struct KnownStream {
+    pub handle: StreamHandle,
+    pub owner: ContextInstance,
+}
+
+impl Call {
+    fn serve(function: &'static str, body: impl FnOnce(&mut Self) -> Answer) -> i32 {
+        let mut call = Self { function, thread: ThreadId::current(), model: Some(lock()) };
+        let result = call.admit().and_then(|()| body(&mut call)).map_or_else(|code| code.0, |()| 0);
+        if let Some(calls) = &mut call.recording {
+            calls.push(CallRecord { name: function, result });
+        }
+        result
+    }
+
+    /// Fails if an error was injected, or the driver cannot be called yet, or cannot be called here.
+    fn admit(&mut self) -> Answer {
+        let function = self.function;
+        self.injections.apply(function)?;
+        if function.starts_with("cuGet") || function == "cuDriverGetVersion" {
+            return Ok(());
+        }
+        if is_in_callback() {
+            // Asking what is current is the only way for a destructor to learn where it runs.
+            if function != "cuCtxGetCurrent" {
+                self.violation(ViolationKind::InHostCallback, "called in a host callback");
+            }
+            return Err(Code::NOT_PERMITTED);
+        }
+        require(function == "cuInit" || !self.devices.is_empty(), Code::NOT_INITIALIZED)
+    }
+
+    /// Blocks without the lock, so any handle that was checked before may be stale afterwards.
+    pub(super) fn wait_until(&mut self, done: impl Fn(&Model) -> bool) {
+        let wait = |model| PROGRESS.wait_while(model, |model| !done(model)).unwrap_or_else(PoisonError::into_inner);
+        self.model = self.model.take().map(wait);
+    }
+
+    /// Blocks until a moment has passed, as a synchronize does. All later calls are ordered after it.
+    pub(super) fn wait_for(&mut self, moment: &VectorClock) {
+        self.wait_until(|model| model.queues.has_finished(moment));
+        self.queues.mark_seen(moment);
+    }
+
+    /// Blocks as those calls do that wait for a whole context without promising to. It orders nothing.
+    pub(super) fn stall(&mut self, context: ContextInstance) {
+        let moment = self.queues.end_of_all(|owner| owner == context);
+        self.wait_until(|model| model.queues.has_finished(&moment));
+    }
+
+    pub(super) fn violation(&mut self, kind: ViolationKind, what: impl Display) {
+        let current = match self.current_context() {
+            Ok(context) => context.to_string(),
+            Err(Code::CONTEXT_IS_DESTROYED) => "a dead context".to_owned(),
+            Err(_) => "no context".to_owned(),
+        };
+        let text = format!("{} with {current} current: {what}", self.function);
+        self.reports.add(kind, text);
+    }
+
+    /// Reports a use of the call that is not simulated.
+    pub fn not_simulated(&mut self, what: impl Display) -> Code {
+        self.violation(ViolationKind::NotSimulated, format_args!("{what} is not implemented by the simulator"));
+        Code::NOT_SUPPORTED
+    }
+
+    pub(super) fn this_thread(&mut self) -> &mut Thread {
+        extern "C" fn forget_thread(_: *mut std::ffi::c_void) {
+            if process::ended().is_none() {
+                lock().threads.remove(&ThreadId::current());
+            }
+        }
+        static AT_THREAD_EXIT: ThreadExitHook = ThreadExitHook::new(forget_thread);
+        let thread = self.thread;
+        self.threads.entry(thread).or_insert_with(|| {
+            AT_THREAD_EXIT.watch_this_thread();
+            Thread::default()
+        })
+    }
+
+    /// The top of this thread's stack, dead or alive.
+    pub fn top_of_stack(&self) -> Option<ContextHandle> {
+        self.threads.get(&self.thread)?.stack.last().copied()
+    }
+
+    /// The current context, which must be alive.
+    pub fn current_context(&self) -> Answer<ContextInstance> {
+        let top = self.top_of_stack().ok_or(Code::INVALID_CONTEXT)?;
+        self.objects.get(top).map(|context| context.instance).ok_or(Code::CONTEXT_IS_DESTROYED)
+    }
+
+    /// The current context, which must be alive and on a device that has not faulted.
+    pub fn working_context(&self) -> Answer<ContextInstance> {
+        let context = self.current_context()?;
+        self.check_no_fault(context).map(|()| context)
+    }
+
+    pub fn check_no_fault(&self, context: ContextInstance) -> Answer {
+        self.devices[context.device].fault.map_or(Ok(()), Err)
+    }
+
+    /// Checks a `CUdevice`, and gives its index.
+    pub fn device(&self, device: i32) -> Answer<usize> {
+        usize::try_from(device).ok().filter(|&index| index < self.devices.len()).ok_or(Code::INVALID_DEVICE)
+    }
+
+    /// Checks that a handle names an object. A stale one is reported, but null is not: the driver checks for that.
+    pub(super) fn check_exists<K: Key>(&mut self, key: K) -> Answer {
+        let exists = self.objects.get(key).is_some();
+        if !exists && key.number() != 0 {
+            let what = format!("the {} {:#x} was destroyed, or its context was", K::NOUN, key.number());
+            self.violation(ViolationKind::StaleHandle, what);
+        }
+        require(exists, Code::INVALID_HANDLE)
+    }
+
+    /// Checks a handle that the call uses. It is reported unless its owner is current, though the real
+    /// driver mostly forgives that.
+    pub(super) fn check_use(&mut self, key: impl Key) -> Answer {
+        self.check_exists(key)?;
+        let Some(owner) = self.objects.owner(key) else { return Ok(()) };
+        if self.current_context() != Ok(owner) && self.is_alive(owner) {
+            let what = format!("wrong context for {}", self.objects.describe(key));
+            self.violation(ViolationKind::WrongContext, what);
+        }
+        self.check_no_fault(owner)
+    }
+
+    /// Resolves a stream argument, for a call that only asks about the stream.
+    pub fn find_stream(&mut self, handle: StreamHandle) -> Answer<KnownStream> {
+        let handle = match handle {
+            StreamHandle::NULL | StreamHandle::LEGACY => self.objects[self.current_context()?.handle].null_stream,
+            StreamHandle::PER_THREAD => return Err(self.not_simulated("the per-thread default stream")),
+            _ => handle,
+        };
+        self.check_exists(handle)?;
+        Ok(KnownStream { handle, owner: self.objects[handle].owner })
+    }
+
+    /// Resolves a stream argument, for a call that uses the stream.
+    pub fn stream(&mut self, handle: StreamHandle) -> Answer<KnownStream> {
+        let stream = self.find_stream(handle)?;
+        self.check_use(stream.handle).map(|()| stream)
+    }
+}

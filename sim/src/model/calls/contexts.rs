@@ -1,0 +1,147 @@
+//! Contexts, and each thread's stack of them.
+
+use crate::check::{Origin, ViolationKind};
+use crate::code::{Answer, Code, require};
+use crate::model::call::Call;
+use crate::model::handle::{ContextHandle, ContextInstance};
+use crate::model::objects::{Context, Object, Stream};
+
+#[derive(PartialEq)]
+enum Ending {
+    Destroyed,
+    Reset,
+}
+
+impl Call {
+    fn start_context(&mut self, handle: ContextHandle, device: usize) -> Answer {
+        let instance = ContextInstance { handle, id: self.last_context_id + 1, device };
+        self.check_no_fault(instance)?;
+        self.last_context_id = instance.id;
+        let origin = Origin::here();
+        let stream = Stream { owner: instance, is_null_stream: true, flags: 0, priority: 0, capture: None };
+        let null_stream = self.objects.insert(stream, origin.clone());
+        let (blocking_streams, peers) = Default::default();
+        self.objects.insert_as(
+            handle,
+            Context { instance, null_stream, blocking_streams, peers, launch_blockers: 0 },
+            origin,
+        );
+        Ok(())
+    }
+
+    /// Destroys a context and what ends with it, once the device has finished its work.
+    fn end_context(&mut self, handle: ContextHandle, ending: Ending) {
+        let Some(context) = self.objects.get(handle).map(|context| context.instance) else { return };
+        let on_device = self.queues.end_of_all(|owner| owner.device == context.device);
+        self.wait_until(|model| model.queues.has_finished(&on_device));
+        let own = self.queues.end_of_all(|owner| owner == context);
+        self.wait_for(&own);
+        // If another thread has ended it during those waits, this finds nothing more to do.
+        for object in self.objects.remove_context(context) {
+            self.clean_up_after(object);
+        }
+        self.captures.retain(|_, capture| capture.owner != context);
+        for survivor in self.objects.owned_by(context) {
+            if let Object::Allocation(allocation) = survivor {
+                allocation.survived_a_reset |= ending == Ending::Reset;
+            }
+        }
+    }
+
+    fn is_primary(&self, handle: ContextHandle) -> bool {
+        self.devices.iter().any(|device| device.primary == handle)
+    }
+
+    /// Resolves a context argument. Passing a destroyed context is undefined; a reset one is not.
+    pub fn context(&mut self, handle: ContextHandle) -> Answer<ContextInstance> {
+        require(handle != ContextHandle::NULL, Code::INVALID_CONTEXT)?;
+        let instance = self.objects.get(handle).map(|context| context.instance);
+        if instance.is_none() && !self.is_primary(handle) {
+            self.violation(ViolationKind::StaleHandle, format_args!("the context {:#x} was destroyed", handle.0));
+        }
+        instance.ok_or(Code::CONTEXT_IS_DESTROYED)
+    }
+
+    pub fn retain_primary(&mut self, device: usize) -> Answer<ContextHandle> {
+        let handle = self.devices[device].primary;
+        if self.objects.get(handle).is_none() {
+            self.start_context(handle, device)?;
+        }
+        self.devices[device].retains += 1;
+        Ok(handle)
+    }
+
+    pub fn release_primary(&mut self, device: usize) -> Answer {
+        if self.devices[device].retains == 0 {
+            let what = format!("the primary context of device {device} is not retained");
+            self.violation(ViolationKind::InvalidRelease, what);
+            return Err(Code::INVALID_CONTEXT);
+        }
+        // Another thread may retain it while we wait for the device, so the count is judged only when no work is left.
+        while self.devices[device].retains == 1 {
+            let moment = self.queues.end_of_all(|owner| owner.device == device);
+            if self.queues.has_finished(&moment) {
+                self.end_context(self.devices[device].primary, Ending::Destroyed);
+                break;
+            }
+            self.wait_until(|model| model.queues.has_finished(&moment));
+        }
+        self.devices[device].retains = self.devices[device].retains.saturating_sub(1);
+        Ok(())
+    }
+
+    pub fn reset_primary(&mut self, device: usize) {
+        self.end_context(self.devices[device].primary, Ending::Reset);
+    }
+
+    /// The primary context's flags, and whether it is running.
+    pub fn primary_state(&self, device: usize) -> (u32, bool) {
+        (self.devices[device].primary_flags, self.objects.get(self.devices[device].primary).is_some())
+    }
+
+    /// The flags choose how a thread waits and the like, which changes no answer here.
+    pub fn set_primary_flags(&mut self, device: usize, flags: u32) {
+        self.devices[device].primary_flags = flags;
+    }
+
+    /// Makes a context, and pushes it.
+    pub fn create_context(&mut self, device: usize) -> Answer<ContextHandle> {
+        let handle = ContextHandle(self.objects.new_number());
+        self.start_context(handle, device)?;
+        self.this_thread().stack.push(handle);
+        Ok(handle)
+    }
+
+    /// Destroys a context, and pops it if it is on top.
+    pub fn destroy_context(&mut self, handle: ContextHandle) -> Answer {
+        require(!self.is_primary(handle), Code::INVALID_CONTEXT)?;
+        self.context(handle)?;
+        self.end_context(handle, Ending::Destroyed);
+        if self.top_of_stack() == Some(handle) {
+            self.pop_context();
+        }
+        Ok(())
+    }
+
+    /// Pushing a dead context succeeds, though a destroyed one is reported.
+    pub fn push_context(&mut self, handle: ContextHandle) {
+        let _ = self.context(handle);
+        self.this_thread().stack.push(handle);
+    }
+
+    pub fn pop_context(&mut self) -> Option<ContextHandle> {
+        self.this_thread().stack.pop()
+    }
+
+    pub fn synchronize_context(&mut self, context: ContextInstance) -> Answer {
+        self.check_no_capture_in(context)?;
+        let moment = self.queues.end_of_all(|owner| owner == context);
+        self.wait_for(&moment);
+        self.check_no_fault(context)
+    }
+
+    pub fn enable_peer_access(&mut self, context: ContextInstance, peer: ContextInstance) -> Answer {
+        require(self.can_access_peer(context.device, peer.device), Code::PEER_ACCESS_UNSUPPORTED)?;
+        require(self.objects[context.handle].peers.insert(peer.id), Code::PEER_ACCESS_ALREADY_ENABLED)
+    }
+}

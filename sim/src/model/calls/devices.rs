@@ -1,0 +1,44 @@
+//! Starting the driver, and what it knows of devices.
+
+use crate::code::{Answer, Code, require};
+use crate::model::call::Call;
+use crate::model::config::uuid_of;
+use crate::model::handle::{ContextHandle, ContextInstance};
+use crate::model::state::Device;
+use crate::process;
+
+impl Call {
+    pub fn start(&mut self) -> Answer {
+        if !self.devices.is_empty() {
+            return Ok(());
+        }
+        let visible = self.config.visible_devices()?;
+        require(!visible.is_empty(), Code::NO_DEVICE)?;
+        for physical in visible {
+            let primary = ContextHandle(self.objects.new_number());
+            self.devices.push(Device { physical, primary, primary_flags: 0, retains: 0, used_memory: 0, fault: None });
+        }
+        process::start();
+        Ok(())
+    }
+
+    pub fn device_count(&self) -> usize {
+        self.devices.len()
+    }
+
+    pub fn device_name(&self, device: usize) -> String {
+        format!("cuscope simulated GPU {}", self.devices[device].physical)
+    }
+
+    pub fn device_uuid(&self, device: usize) -> [u8; 16] {
+        uuid_of(self.devices[device].physical)
+    }
+
+    pub fn free_memory(&self, context: ContextInstance) -> usize {
+        self.config.device_memory.saturating_sub(self.devices[context.device].used_memory)
+    }
+
+    pub fn can_access_peer(&self, device: usize, peer: usize) -> bool {
+        device != peer && self.config.peer_access
+    }
+}

@@ -1,0 +1,94 @@
+//! Events.
+
+use crate::check::{Origin, VectorClock};
+use crate::code::{Answer, Code, require};
+use crate::model::call::{Call, KnownStream};
+use crate::model::handle::{ContextInstance, EventHandle};
+use crate::model::objects::{Event, Recording};
+use crate::model::work::Work;
+use std::sync::{Arc, OnceLock};
+
+impl Call {
+    pub fn create_event(&mut self, owner: ContextInstance, is_timed: bool) -> EventHandle {
+        self.objects.insert(Event { owner, is_timed, recording: Recording::Never }, Origin::here())
+    }
+
+    pub fn destroy_event(&mut self, event: EventHandle) -> Answer {
+        self.check_use(event)?;
+        self.objects.remove(event);
+        Ok(())
+    }
+
+    pub fn record_event(&mut self, event: EventHandle, stream: KnownStream) -> Answer {
+        self.check_use(event)?;
+        require(self.objects[event].owner == stream.owner, Code::INVALID_HANDLE)?;
+        self.objects[event].recording = match self.capture_of(stream.handle)? {
+            Some((id, capture)) => Recording::Captured(id, capture.frontier(stream.handle)),
+            None => {
+                let time = Arc::new(OnceLock::new());
+                self.submit(stream, Work::Timestamp(time.clone()))?;
+                Recording::Queued(self.queues.end_of(stream.handle.queue()), time)
+            }
+        };
+        Ok(())
+    }
+
+    /// The event may belong to any context.
+    pub fn wait_for_event(&mut self, stream: KnownStream, event: EventHandle) -> Answer {
+        self.check_exists(event)?;
+        match self.objects[event].recording.clone() {
+            Recording::Never => Ok(()),
+            Recording::Captured(id, frontier) => self.join_capture(stream.handle, id, &frontier),
+            Recording::Queued(moment, _) => {
+                // A graph cannot depend on work outside it.
+                if let Some((_, capture)) = self.capture_of(stream.handle)? {
+                    capture.is_ruined = true;
+                    return Err(Code::STREAM_CAPTURE_ISOLATION);
+                }
+                if self.config.ignore_waits { Ok(()) } else { self.submit_after(stream, Work::Wait, moment) }
+            }
+        }
+    }
+
+    /// The moment that a query or a synchronize asks about.
+    fn moment_of(&mut self, event: EventHandle) -> Answer<VectorClock> {
+        self.check_use(event)?;
+        let moment = match self.objects[event].recording.clone() {
+            Recording::Never => VectorClock::default(),
+            Recording::Queued(moment, _) => moment,
+            // Asking ruins the capture. Once that has ended, the event is unusable until it is recorded again.
+            Recording::Captured(id, _) => {
+                self.ruin(Code::CAPTURED_EVENT, |found, _| found == id)?;
+                return Err(Code::INVALID_VALUE);
+            }
+        };
+        self.check_potentially_unsafe().map(|()| moment)
+    }
+
+    pub fn query_event(&mut self, event: EventHandle) -> Answer {
+        let moment = self.moment_of(event)?;
+        require(self.queues.has_finished(&moment), Code::NOT_READY)?;
+        self.queues.mark_seen(&moment);
+        Ok(())
+    }
+
+    pub fn synchronize_event(&mut self, event: EventHandle) -> Answer {
+        let moment = self.moment_of(event)?;
+        let owner = self.objects[event].owner;
+        self.wait_for(&moment);
+        self.check_no_fault(owner)
+    }
+
+    /// Negative if `start` is the later one.
+    pub fn elapsed_milliseconds(&mut self, start: EventHandle, end: EventHandle) -> Answer<f32> {
+        self.check_use(start)?;
+        self.check_use(end)?;
+        let (start, end) = (&self.objects[start], &self.objects[end]);
+        require(start.is_timed && end.is_timed && start.owner == end.owner, Code::INVALID_HANDLE)?;
+        let (Recording::Queued(_, start), Recording::Queued(_, end)) = (&start.recording, &end.recording) else {
+            return Err(Code::INVALID_HANDLE);
+        };
+        let (&start, &end) = start.get().zip(end.get()).ok_or(Code::NOT_READY)?;
+        Ok(1e3 * if start <= end { (end - start).as_secs_f32() } else { -(start - end).as_secs_f32() })
+    }
+}

@@ -1,0 +1,93 @@
+//! Streams, and host callbacks on them.
+
+use crate::check::{Origin, VectorClock, ViolationKind};
+use crate::code::{Answer, Code, require};
+use crate::model::call::{Call, KnownStream};
+use crate::model::handle::{ContextInstance, StreamHandle, UserData};
+use crate::model::objects::Stream;
+use crate::model::work::Work;
+use std::ops::RangeInclusive;
+
+/// From the greatest priority to the least.
+pub(crate) const PRIORITIES: RangeInclusive<i32> = -5..=0;
+
+impl Call {
+    /// `flags` is 0 for a blocking stream, which takes turns with the null stream.
+    pub fn create_stream(&mut self, owner: ContextInstance, flags: u32, priority: i32) -> StreamHandle {
+        let priority = priority.clamp(*PRIORITIES.start(), *PRIORITIES.end());
+        let handle = self
+            .objects
+            .insert(Stream { owner, is_null_stream: false, flags, priority, capture: None }, Origin::here());
+        if flags == 0 {
+            self.objects[owner.handle].blocking_streams.insert(handle);
+        }
+        handle
+    }
+
+    pub fn destroy_stream(&mut self, stream: KnownStream) {
+        if let Some(capture) = self.objects[stream.handle].capture {
+            self.violation(ViolationKind::Capture, "the stream is capturing");
+            self.remove_capture(capture);
+        }
+        self.objects.remove(stream.handle);
+        self.queues.close(stream.handle.queue());
+        // The null stream still waits for the work of a blocking stream that was destroyed.
+        let mut blocking = std::mem::take(&mut self.objects[stream.owner.handle].blocking_streams);
+        blocking.retain(|&other| self.objects.get(other).is_some() || self.queues.exists(other.queue()));
+        self.objects[stream.owner.handle].blocking_streams = blocking;
+    }
+
+    pub fn stream_flags(&self, stream: KnownStream) -> u32 {
+        self.objects[stream.handle].flags
+    }
+
+    pub fn stream_priority(&self, stream: KnownStream) -> i32 {
+        self.objects[stream.handle].priority
+    }
+
+    /// The moment that a query or a synchronize asks about.
+    fn end_of_stream(&mut self, stream: KnownStream) -> Answer<VectorClock> {
+        self.check_not_capturing(stream.handle)?;
+        self.check_null_stream_is_usable(stream)?;
+        self.check_potentially_unsafe()?;
+        let mut moment = self.queues.end_of(stream.handle.queue());
+        if self.objects[stream.handle].is_null_stream {
+            moment.join(&self.implicit_order(stream));
+        }
+        Ok(moment)
+    }
+
+    pub fn query_stream(&mut self, stream: KnownStream) -> Answer {
+        let moment = self.end_of_stream(stream)?;
+        require(self.queues.has_finished(&moment), Code::NOT_READY)?;
+        self.queues.mark_seen(&moment);
+        Ok(())
+    }
+
+    pub fn synchronize_stream(&mut self, stream: KnownStream) -> Answer {
+        let moment = self.end_of_stream(stream)?;
+        self.wait_for(&moment);
+        self.check_no_fault(stream.owner)
+    }
+
+    /// `as_given` is the handle that the program passed, which the callback gets back.
+    pub fn add_callback(
+        &mut self,
+        stream: KnownStream,
+        as_given: StreamHandle,
+        callback: unsafe extern "C" fn(StreamHandle, i32, UserData),
+        data: UserData,
+    ) -> Answer {
+        self.check_not_capturing(stream.handle)?;
+        self.submit(stream, Work::Callback(callback, as_given, data))
+    }
+
+    pub fn launch_host_function(
+        &mut self,
+        stream: KnownStream,
+        function: unsafe extern "C" fn(UserData),
+        data: UserData,
+    ) -> Answer {
+        self.submit(stream, Work::HostFunction(function, data))
+    }
+}

@@ -1,0 +1,37 @@
+//! How work gets onto a stream.
+
+use crate::check::VectorClock;
+use crate::code::Answer;
+use crate::model::call::{Call, KnownStream};
+use crate::model::work::Work;
+
+impl Call {
+    /// Gives work to a stream, or to the capture that the stream takes part in.
+    pub(super) fn submit(&mut self, stream: KnownStream, work: Work) -> Answer {
+        match self.capture_of(stream.handle)? {
+            Some((_, capture)) => capture.add(stream.handle, work),
+            None => self.submit_after(stream, work, VectorClock::default())?,
+        }
+        Ok(())
+    }
+
+    /// Queues work behind `waits_for`, and behind whatever the null stream's rules add.
+    pub(super) fn submit_after(&mut self, stream: KnownStream, work: Work, mut waits_for: VectorClock) -> Answer {
+        self.check_null_stream_is_usable(stream)?;
+        waits_for.join(&self.implicit_order(stream));
+        self.enqueue(stream.handle.queue(), stream.owner, work, waits_for);
+        Ok(())
+    }
+
+    /// The null stream waits for its context's blocking streams, and they wait for it.
+    pub(super) fn implicit_order(&self, stream: KnownStream) -> VectorClock {
+        let context = &self.objects[stream.owner.handle];
+        let mut moment = VectorClock::default();
+        if stream.handle == context.null_stream {
+            context.blocking_streams.iter().for_each(|other| moment.join(&self.queues.end_of(other.queue())));
+        } else if context.blocking_streams.contains(&stream.handle) {
+            moment = self.queues.end_of(context.null_stream.queue());
+        }
+        moment
+    }
+}

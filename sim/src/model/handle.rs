@@ -1,0 +1,69 @@
+//! The names of the driver's objects. A handle is a number that is never given out twice, so a stale
+//! one is always recognized.
+
+use crate::check::QueueId;
+use std::fmt;
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(transparent)]
+        pub struct $name(pub(crate) usize);
+    )*};
+}
+
+handles! {
+    /// `CUcontext`.
+    ContextHandle,
+    /// `CUstream`.
+    StreamHandle,
+    /// `CUevent`.
+    EventHandle,
+    /// `CUmodule`.
+    ModuleHandle,
+    /// `CUfunction`.
+    FunctionHandle,
+    /// `CUgraph` or `CUgraphExec`.
+    GraphHandle,
+    /// `CUmemoryPool`.
+    PoolHandle,
+    /// A callback's `void *`, which is never read.
+    UserData,
+}
+
+/// `CUdeviceptr`.
+pub type Address = u64;
+
+/// An allocation's name in the store. Programs know it only by its address.
+#[derive(Clone, Copy)]
+pub(crate) struct AllocationHandle(pub usize);
+
+impl ContextHandle {
+    pub(crate) const NULL: Self = Self(0);
+}
+
+impl StreamHandle {
+    pub(crate) const NULL: Self = Self(0);
+    /// `CU_STREAM_LEGACY`, another name for the null stream.
+    pub(crate) const LEGACY: Self = Self(1);
+    pub(crate) const PER_THREAD: Self = Self(2);
+
+    pub(crate) fn queue(self) -> QueueId {
+        QueueId(self.0)
+    }
+}
+
+/// A context from its start to its end. After a reset, a primary context has the same handle and a new id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ContextInstance {
+    pub handle: ContextHandle,
+    pub id: u64,
+    pub device: usize,
+}
+
+impl fmt::Display for ContextInstance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "context {} on device {}", self.id, self.device)
+    }
+}

@@ -1,0 +1,119 @@
+//! Kernels as Rust closures.
+
+use super::handle::{Address, ModuleHandle};
+use crate::code::Code;
+use bytemuck::Pod;
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) type Body = Arc<dyn Fn(&Kernel<'_>) -> Result<(), Fault> + Send + Sync>;
+
+/// Memory as one launch sees it. Each method gives `None` unless the range lies inside one allocation.
+pub(super) trait GlobalMemory: Sync {
+    fn read(&self, address: Address, len: usize, receive: &mut dyn FnMut(&[u8])) -> Option<()>;
+    fn write(&self, address: Address, bytes: &[u8]) -> Option<()>;
+}
+
+/// A kernel's access to memory that is not there. Return it, and the device is faulted as a real
+/// one would be.
+#[derive(Debug)]
+pub struct Fault(Code);
+
+const NOT_THERE: Fault = Fault(Code::ILLEGAL_ADDRESS);
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the kernel faulted with CUDA error {}", self.0.0)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+pub(crate) struct Launch {
+    /// As reports have it: "kernel `add`".
+    pub name: Arc<str>,
+    pub module: ModuleHandle,
+    pub body: Body,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub args: Vec<Vec<u8>>,
+}
+
+impl Launch {
+    /// Runs the closure. An error is the fault that the device gets.
+    pub(super) fn run(&self, memory: &dyn GlobalMemory) -> Result<(), Code> {
+        (self.body)(&Kernel { launch: self, memory }).map_err(|Fault(code)| code)
+    }
+}
+
+/// One launch of a simulated kernel: its arguments, and its way to memory.
+pub struct Kernel<'a> {
+    launch: &'a Launch,
+    memory: &'a dyn GlobalMemory,
+}
+
+impl Kernel<'_> {
+    /// The argument at `index`. A pointer is a `u64`.
+    ///
+    /// # Panics
+    /// If the entry has no such parameter, or it is not the size of a `T`.
+    #[track_caller]
+    pub fn arg<T: Pod>(&self, index: usize) -> T {
+        let name = &self.launch.name;
+        let Some(bytes) = self.launch.args.get(index) else { panic!("{name} has no parameter {index}") };
+        assert_eq!(bytes.len(), size_of::<T>(), "the size of parameter {index} of {name}");
+        bytemuck::pod_read_unaligned(bytes)
+    }
+
+    /// The number of blocks in each dimension.
+    pub fn grid(&self) -> [u32; 3] {
+        self.launch.grid
+    }
+
+    /// The number of threads of a block in each dimension.
+    pub fn block(&self) -> [u32; 3] {
+        self.launch.block
+    }
+
+    /// Reads `len` elements at `address`.
+    ///
+    /// # Errors
+    /// If they are misaligned, or not all inside one allocation.
+    pub fn read<T: Pod>(&self, address: u64, len: usize) -> Result<Vec<T>, Fault> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        if bytes == 0 {
+            return Ok(vec![T::zeroed(); len]);
+        }
+        check_alignment::<T>(address)?;
+        // Allocated only once the range is known to exist, since `len` may be absurd.
+        let mut values = Vec::new();
+        let mut receive = |memory: &[u8]| {
+            values = vec![T::zeroed(); len];
+            bytemuck::cast_slice_mut(&mut values).copy_from_slice(memory);
+        };
+        self.memory.read(address, bytes, &mut receive).ok_or(NOT_THERE)?;
+        Ok(values)
+    }
+
+    /// Writes `values` at `address`.
+    ///
+    /// # Errors
+    /// If they are misaligned, or not all inside one allocation.
+    pub fn write<T: Pod>(&self, address: u64, values: &[T]) -> Result<(), Fault> {
+        if size_of_val(values) == 0 {
+            return Ok(());
+        }
+        check_alignment::<T>(address)?;
+        self.memory.write(address, bytemuck::cast_slice(values)).ok_or(NOT_THERE)
+    }
+}
+
+fn check_alignment<T>(address: Address) -> Result<(), Fault> {
+    if address.is_multiple_of(align_of::<T>() as u64) { Ok(()) } else { Err(Fault(Code::MISALIGNED_ADDRESS)) }
+}
+
+impl fmt::Debug for Kernel<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel").field("name", &self.launch.name).finish_non_exhaustive()
+    }
+}

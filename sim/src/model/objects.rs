@@ -1,0 +1,252 @@
+//! The driver's objects, and the one store that holds them all.
+//!
+//! A new kind of object gets a line in `objects!`, and an arm in the three methods of `Object`. What a
+//! context's end destroys, and what counts as a leak, then follow.
+
+use super::graph::{CaptureId, Frontier, Node};
+use super::handle::*;
+use super::memory::Allocation;
+use super::ptx;
+use crate::check::{Origin, VectorClock};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Index, IndexMut};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+pub(super) struct Context {
+    pub instance: ContextInstance,
+    pub null_stream: StreamHandle,
+    /// The streams that wait for the null stream, and that it waits for.
+    pub blocking_streams: BTreeSet<StreamHandle>,
+    /// The ids of the contexts whose memory it may reach.
+    pub peers: BTreeSet<u64>,
+    /// How many threads are in a call that holds up launches while it waits for the device.
+    pub launch_blockers: usize,
+}
+
+pub(super) struct Stream {
+    pub owner: ContextInstance,
+    pub is_null_stream: bool,
+    pub flags: u32,
+    pub priority: i32,
+    pub capture: Option<CaptureId>,
+}
+
+/// What an event stands for.
+#[derive(Clone)]
+pub(super) enum Recording {
+    Never,
+    /// A moment, and the time at which it passed.
+    Queued(VectorClock, Arc<OnceLock<Instant>>),
+    Captured(CaptureId, Frontier),
+}
+
+pub(super) struct Event {
+    pub owner: ContextInstance,
+    pub is_timed: bool,
+    pub recording: Recording,
+}
+
+pub(super) struct Module {
+    pub owner: ContextInstance,
+    pub functions: BTreeMap<String, FunctionHandle>,
+}
+
+pub(super) struct Function {
+    pub owner: ContextInstance,
+    pub module: ModuleHandle,
+    pub entry: Arc<ptx::Entry>,
+}
+
+pub(super) struct Graph {
+    pub owner: ContextInstance,
+    pub nodes: Arc<[Node]>,
+    /// The end of its last replay, which the next one waits for, on whichever stream.
+    pub last_replay: VectorClock,
+}
+
+/// A memory pool on the host. It keeps nothing idle, so it has no state.
+pub(super) struct Pool;
+
+/// A handle, by which the store knows what type of object it names.
+pub(super) trait Key: Copy {
+    type Object;
+    /// What reports call such an object.
+    const NOUN: &'static str;
+    fn from_number(number: usize) -> Self;
+    fn number(self) -> usize;
+    fn wrap(object: Self::Object) -> Object;
+    fn view(object: &Object) -> Option<&Self::Object>;
+    fn view_mut(object: &mut Object) -> Option<&mut Self::Object>;
+}
+
+macro_rules! objects {
+    ($($kind:ident: $handle:ident, $noun:literal;)*) => {
+        pub(super) enum Object {
+            $($kind($kind),)*
+        }
+
+        $(impl Key for $handle {
+            type Object = $kind;
+            const NOUN: &'static str = $noun;
+            fn from_number(number: usize) -> Self {
+                Self(number)
+            }
+            fn number(self) -> usize {
+                self.0
+            }
+            fn wrap(object: $kind) -> Object {
+                Object::$kind(object)
+            }
+            fn view(object: &Object) -> Option<&$kind> {
+                if let Object::$kind(object) = object { Some(object) } else { None }
+            }
+            fn view_mut(object: &mut Object) -> Option<&mut $kind> {
+                if let Object::$kind(object) = object { Some(object) } else { None }
+            }
+        })*
+    };
+}
+
+objects! {
+    Context: ContextHandle, "context";
+    Stream: StreamHandle, "stream";
+    Event: EventHandle, "event";
+    Module: ModuleHandle, "module";
+    Function: FunctionHandle, "function";
+    Graph: GraphHandle, "graph";
+    Pool: PoolHandle, "memory pool";
+    Allocation: AllocationHandle, "allocation";
+}
+
+impl Object {
+    /// The context that it was made in.
+    fn owner(&self) -> Option<ContextInstance> {
+        match self {
+            Self::Context(Context { instance: owner, .. })
+            | Self::Stream(Stream { owner, .. })
+            | Self::Event(Event { owner, .. })
+            | Self::Module(Module { owner, .. })
+            | Self::Function(Function { owner, .. })
+            | Self::Graph(Graph { owner, .. })
+            | Self::Allocation(Allocation { owner, .. }) => Some(*owner),
+            Self::Pool(_) => None,
+        }
+    }
+
+    fn outlives_its_context(&self) -> bool {
+        match self {
+            Self::Context(_) | Self::Stream(_) | Self::Event(_) | Self::Module(_) | Self::Function(_) => false,
+            Self::Graph(_) | Self::Pool(_) => true,
+            Self::Allocation(allocation) => allocation.kind.is_from_a_pool(),
+        }
+    }
+
+    /// Whether the program still has to release it.
+    fn is_leak(&self) -> bool {
+        match self {
+            Self::Context(_) | Self::Event(_) | Self::Module(_) | Self::Graph(_) | Self::Pool(_) => true,
+            Self::Stream(stream) => !stream.is_null_stream,
+            Self::Function(_) => false,
+            Self::Allocation(allocation) => !allocation.is_being_freed && !allocation.survived_a_reset,
+        }
+    }
+}
+
+struct Entry {
+    object: Object,
+    noun: &'static str,
+    origin: Origin,
+}
+
+impl Entry {
+    /// For example, "a stream, owned by context 1 on device 0, made at src/main.rs:5:9".
+    fn describe(&self) -> String {
+        let name = match &self.object {
+            Object::Context(context) => return format!("{}, made {}", context.instance, self.origin),
+            Object::Allocation(allocation) => allocation.name(),
+            Object::Event(_) => format!("an {}", self.noun),
+            _ => format!("a {}", self.noun),
+        };
+        let owner = self.object.owner().map(|owner| format!(", owned by {owner}")).unwrap_or_default();
+        format!("{name}{owner}, made {}", self.origin)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Store {
+    entries: BTreeMap<usize, Entry>,
+    numbers_given_out: usize,
+}
+
+impl Store {
+    /// A number that no handle has had.
+    pub fn new_number(&mut self) -> usize {
+        self.numbers_given_out += 1;
+        0x1000 + self.numbers_given_out * 16
+    }
+
+    pub fn insert<K: Key>(&mut self, object: K::Object, origin: Origin) -> K {
+        let key = K::from_number(self.new_number());
+        self.insert_as(key, object, origin);
+        key
+    }
+
+    /// Stores an object under a handle that was made beforehand.
+    pub fn insert_as<K: Key>(&mut self, key: K, object: K::Object, origin: Origin) {
+        self.entries.insert(key.number(), Entry { object: K::wrap(object), noun: K::NOUN, origin });
+    }
+
+    pub fn get<K: Key>(&self, key: K) -> Option<&K::Object> {
+        K::view(&self.entries.get(&key.number())?.object)
+    }
+
+    pub fn get_mut<K: Key>(&mut self, key: K) -> Option<&mut K::Object> {
+        K::view_mut(&mut self.entries.get_mut(&key.number())?.object)
+    }
+
+    pub fn remove(&mut self, key: impl Key) -> Option<Object> {
+        self.get(key)?;
+        self.entries.remove(&key.number()).map(|entry| entry.object)
+    }
+
+    pub fn owner(&self, key: impl Key) -> Option<ContextInstance> {
+        self.entries.get(&key.number())?.object.owner()
+    }
+
+    pub fn describe(&self, key: impl Key) -> String {
+        self.entries.get(&key.number()).map(Entry::describe).unwrap_or_default()
+    }
+
+    /// Removes a context and all that ends with it, and returns those objects.
+    pub fn remove_context(&mut self, context: ContextInstance) -> Vec<Object> {
+        let ends = |entry: &Entry| entry.object.owner() == Some(context) && !entry.object.outlives_its_context();
+        let numbers: Vec<usize> =
+            self.entries.iter().filter(|(_, entry)| ends(entry)).map(|(&number, _)| number).collect();
+        numbers.iter().filter_map(|number| self.entries.remove(number)).map(|entry| entry.object).collect()
+    }
+
+    /// The objects that were made in a context and still exist.
+    pub fn owned_by(&mut self, context: ContextInstance) -> impl Iterator<Item = &mut Object> {
+        self.entries.values_mut().map(|entry| &mut entry.object).filter(move |object| object.owner() == Some(context))
+    }
+
+    /// Describes each object that the program still has to release.
+    pub fn leaks(&self) -> impl Iterator<Item = String> {
+        self.entries.values().filter(|entry| entry.object.is_leak()).map(Entry::describe)
+    }
+}
+
+/// For handles that have been checked under the present hold of the lock.
+impl<K: Key> Index<K> for Store {
+    type Output = K::Object;
+    fn index(&self, key: K) -> &K::Object {
+        self.get(key).expect("the handle was checked")
+    }
+}
+
+impl<K: Key> IndexMut<K> for Store {
+    fn index_mut(&mut self, key: K) -> &mut K::Object {
+        self.get_mut(key).expect("the handle was checked")
+    }
+}

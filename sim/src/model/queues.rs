@@ -1,0 +1,190 @@
+//! Work that is queued, and what the host has seen of its progress.
+//!
+//! Each stream has a queue, and so has each branch of a graph's replay. An operation goes through four stages:
+//!
+//! 1. **Waiting**, until the operations before it in its queue, and those that it was told to come after, have finished.
+//! 2. **Running.** `execute.rs` does that.
+//! 3. **Finished.** Other queues can go on, but the program does not know it yet.
+//! 4. **Seen**: the host has learnt that it finished, from a synchronize, a query or a callback.
+//!
+//! The last two differ because a program may rely only on what it has seen. Say A writes x, the write
+//! happens to finish at once, and the host then queues a read of x on B without waiting for A. The data
+//! is right, but it is a race. If the host synchronizes A first, the write is seen, and all that is queued
+//! from then on comes after it.
+//!
+//! A queue exists only while it has operations that are not seen. So a missing queue means that all of its
+//! work is finished and seen, and memory does not grow with the number of streams that ever were.
+
+use super::handle::ContextInstance;
+use super::work::Work;
+use crate::check::{Position, QueueId, SeenAt, Serial, VectorClock};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Weak};
+
+pub(super) struct Operation {
+    pub position: Position,
+    pub owner: ContextInstance,
+    pub work: Work,
+    /// The operations of other queues that must finish before it can start.
+    waits_for: VectorClock,
+    /// For a host callback, all that comes before it. The host sees that finished when it is called.
+    pub shows_the_host: VectorClock,
+}
+
+struct Queue {
+    owner: ContextInstance,
+    waiting: VecDeque<Operation>,
+    /// The operation that a worker thread has.
+    running: Option<(Serial, Work)>,
+    /// What the next operation will come after, this queue's last one included. It leaves out what has been seen.
+    clock: VectorClock,
+    last_queued: Serial,
+    last_finished: Serial,
+    last_seen: Serial,
+    /// The last operation that a later one could race with.
+    last_access: Serial,
+    /// Where to tell the race check that such an operation was seen. An entry lapses when no history remembers its accesses.
+    unseen_accesses: VecDeque<(Serial, Weak<SeenAt>)>,
+    /// Its stream is gone, so nothing more will be queued.
+    is_closed: bool,
+}
+
+impl Queue {
+    /// A queue of which everything up to `now` is finished and seen.
+    fn new(owner: ContextInstance, now: Serial) -> Self {
+        Self {
+            owner,
+            waiting: VecDeque::new(),
+            running: None,
+            clock: VectorClock::default(),
+            last_queued: now,
+            last_finished: now,
+            last_seen: now,
+            last_access: now,
+            unseen_accesses: VecDeque::new(),
+            is_closed: false,
+        }
+    }
+
+    fn note_access(&mut self, position: &Position) {
+        self.last_access = position.serial;
+        if self.unseen_accesses.len() == self.unseen_accesses.capacity() {
+            self.unseen_accesses.retain(|(_, seen_at)| seen_at.strong_count() > 0);
+            // Room for as many again keeps the cost of these sweeps linear.
+            self.unseen_accesses.reserve(self.unseen_accesses.len());
+        }
+        self.unseen_accesses.push_back((position.serial, Arc::downgrade(&position.seen_at)));
+    }
+
+    fn is_needed(&self) -> bool {
+        // The host cannot ask about a stream that is gone, so it would never see its last frees and callbacks.
+        let must_be_seen = if self.is_closed { self.last_access } else { self.last_queued };
+        self.last_finished < self.last_queued || self.last_seen < must_be_seen
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Queues {
+    queues: BTreeMap<QueueId, Queue>,
+    last_serial: Serial,
+}
+
+impl Queues {
+    /// Adds an operation that comes after the queue's others, and after `waits_for`.
+    pub fn push(&mut self, id: QueueId, owner: ContextInstance, work: Work, waits_for: VectorClock) {
+        let mut clock = self.end_of(id);
+        clock.join(&waits_for);
+        clock.retain(|other, serial| self.queues.get(&other).is_some_and(|queue| queue.last_seen < serial));
+        let shows_the_host = if work.is_callback() { clock.clone() } else { VectorClock::default() };
+
+        let queue = self.queues.entry(id).or_insert_with(|| Queue::new(owner, self.last_serial));
+        self.last_serial += 1;
+        clock.include(id, self.last_serial);
+        let own_clock = if work.touches_memory() { clock.clone() } else { VectorClock::default() };
+        let position = Position { queue: id, serial: self.last_serial, clock: own_clock, seen_at: Arc::default() };
+        // Nothing can race with a free later, as the memory and its history go with it.
+        if work.touches_memory() && !matches!(work, Work::Free(..)) {
+            queue.note_access(&position);
+        }
+        queue.clock = clock;
+        queue.last_queued = self.last_serial;
+        queue.waiting.push_back(Operation { position, owner, work, waits_for, shows_the_host });
+    }
+
+    /// Takes a queue's next operation, if that can run now. It counts as running until `finish`.
+    pub fn start_next(&mut self, id: QueueId) -> Option<Operation> {
+        let next = self.queues.get(&id).filter(|queue| queue.running.is_none())?.waiting.front()?;
+        if !self.has_finished(&next.waits_for) {
+            return None;
+        }
+        let queue = self.queues.get_mut(&id)?;
+        let operation = queue.waiting.pop_front()?;
+        queue.running = Some((operation.position.serial, operation.work.clone()));
+        Some(operation)
+    }
+
+    pub fn finish(&mut self, operation: &Operation) {
+        if let Some(queue) = self.queues.get_mut(&operation.position.queue) {
+            queue.running = None;
+            queue.last_finished = operation.position.serial;
+        }
+        self.remove_unless_needed(operation.position.queue);
+    }
+
+    /// Notes that the host has seen a moment pass, which orders all later calls after it.
+    pub fn mark_seen(&mut self, moment: &VectorClock) {
+        for (id, serial) in moment.iter() {
+            let Some(queue) = self.queues.get_mut(&id) else { continue };
+            queue.last_seen = queue.last_seen.max(serial);
+            let newly_seen = queue.unseen_accesses.partition_point(|(access, _)| *access <= serial);
+            for seen_at in queue.unseen_accesses.drain(..newly_seen).filter_map(|(_, seen_at)| seen_at.upgrade()) {
+                seen_at.get_or_init(|| self.last_serial);
+            }
+            self.remove_unless_needed(id);
+        }
+    }
+
+    /// Notes that nothing more will be queued. What is there runs on.
+    pub fn close(&mut self, id: QueueId) {
+        self.queues.entry(id).and_modify(|queue| queue.is_closed = true);
+        self.remove_unless_needed(id);
+    }
+
+    fn remove_unless_needed(&mut self, id: QueueId) {
+        if self.queues.get(&id).is_some_and(|queue| !queue.is_needed()) {
+            self.queues.remove(&id);
+        }
+    }
+
+    pub fn exists(&self, id: QueueId) -> bool {
+        self.queues.contains_key(&id)
+    }
+
+    /// The moment at which all that a queue has now is finished.
+    pub fn end_of(&self, id: QueueId) -> VectorClock {
+        self.queues.get(&id).map(|queue| queue.clock.clone()).unwrap_or_default()
+    }
+
+    /// The same for all the queues whose owner passes `filter`, closed ones included.
+    pub fn end_of_all(&self, filter: impl Fn(ContextInstance) -> bool) -> VectorClock {
+        let mut moment = VectorClock::default();
+        self.queues.values().filter(|queue| filter(queue.owner)).for_each(|queue| moment.join(&queue.clock));
+        moment
+    }
+
+    pub fn has_finished(&self, moment: &VectorClock) -> bool {
+        moment.iter().all(|(id, serial)| self.queues.get(&id).is_none_or(|queue| queue.last_finished >= serial))
+    }
+
+    pub fn with_waiting_work(&self) -> Vec<QueueId> {
+        self.queues.iter().filter(|(_, queue)| !queue.waiting.is_empty()).map(|(&id, _)| id).collect()
+    }
+
+    /// The operations that are running or waiting.
+    pub fn unfinished(&self) -> impl Iterator<Item = (Serial, &Work)> {
+        self.queues.values().flat_map(|queue| {
+            let running = queue.running.iter().map(|(serial, work)| (*serial, work));
+            running.chain(queue.waiting.iter().map(|operation| (operation.position.serial, &operation.work)))
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! Everything that the simulated driver knows, behind one lock.
+
+use super::config::Config;
+use super::graph::{Capture, CaptureId, CaptureMode};
+use super::handle::{Address, AllocationHandle, ContextHandle, ContextInstance};
+use super::injection::{CallRecord, Injections};
+use super::kernel::Body;
+use super::memory::{AddressSpace, Allocation};
+use super::objects::{Object, Store};
+use super::queues::{Operation, Queues};
+use crate::check::{Origin, Reports};
+use crate::code::Code;
+use crate::process::ThreadId;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+
+pub(super) struct Device {
+    /// Its number before `CUDA_VISIBLE_DEVICES` renumbered it.
+    pub physical: usize,
+    pub primary: ContextHandle,
+    pub primary_flags: u32,
+    pub retains: usize,
+    pub used_memory: usize,
+    /// The error of a kernel that faulted, which all later calls on the device get.
+    pub fault: Option<Code>,
+}
+
+#[derive(Default)]
+pub(super) struct Thread {
+    pub stack: Vec<ContextHandle>,
+    /// As the program gave it. The driver does not check the value.
+    pub capture_mode: i32,
+}
+
+impl Thread {
+    pub fn is_in(&self, mode: CaptureMode) -> bool {
+        self.capture_mode == mode as i32
+    }
+}
+
+/// The threads that run kernels and host callbacks.
+#[derive(Default)]
+pub(super) struct Workers {
+    pub ready: VecDeque<Operation>,
+    pub idle: usize,
+}
+
+/// Only the model's own files can reach its parts. Tests set it up through the methods here.
+#[derive(Default)]
+pub(crate) struct Model {
+    pub(super) config: Config,
+    /// Empty until `cuInit` succeeds.
+    pub(super) devices: Vec<Device>,
+    pub(super) threads: HashMap<ThreadId, Thread>,
+    pub(super) objects: Store,
+    pub(super) addresses: AddressSpace,
+    pub(super) captures: BTreeMap<CaptureId, Capture>,
+    pub(super) queues: Queues,
+    pub(super) workers: Workers,
+    pub(super) last_context_id: u64,
+    pub(super) kernels: HashMap<String, Body>,
+    pub(super) injections: Injections,
+    /// The calls made since a recording began.
+    pub(super) recording: Option<Vec<CallRecord>>,
+    pub(super) reports: Reports,
+}
+
+static MODEL: LazyLock<Mutex<Model>> = LazyLock::new(Mutex::default);
+
+/// Signalled whenever queued work finishes, or launches may go on.
+pub(super) static PROGRESS: Condvar = Condvar::new();
+
+pub(crate) fn lock() -> MutexGuard<'static, Model> {
+    MODEL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Model {
+    pub fn config(&mut self) -> &mut Config {
+        &mut self.config
+    }
+
+    pub fn injections(&mut self) -> &mut Injections {
+        &mut self.injections
+    }
+
+    pub fn recording(&mut self) -> &mut Option<Vec<CallRecord>> {
+        &mut self.recording
+    }
+
+    pub fn reports(&mut self) -> &mut Reports {
+        &mut self.reports
+    }
+
+    /// Returns the closure that this one replaces.
+    pub fn register_kernel(&mut self, name: &str, body: Body) -> Option<Body> {
+        self.kernels.insert(name.to_owned(), body)
+    }
+
+    /// Describes everything that was made and not yet released.
+    pub fn leaks(&self) -> Vec<String> {
+        // After a reset there is no context to list, but its retains still have to be released.
+        let has_only_retains = |device: &Device| device.retains > 0 && self.objects.get(device.primary).is_none();
+        let devices = self.devices.iter().enumerate().filter(|(_, device)| has_only_retains(device));
+        let retains = devices
+            .map(|(number, device)| format!("{} retains of the primary context of device {number}", device.retains));
+        self.objects.leaks().chain(retains).collect()
+    }
+
+    pub(super) fn is_alive(&self, context: ContextInstance) -> bool {
+        self.objects.get(context.handle).is_some_and(|found| found.instance == context)
+    }
+
+    /// The allocation that holds all of a range.
+    pub(super) fn allocation_holding(&self, address: Address, len: usize) -> Option<&Allocation> {
+        self.objects.get(self.addresses.holding(address, len)?)
+    }
+
+    pub(super) fn add_allocation(&mut self, allocation: Allocation) -> Address {
+        let (start, len) = (allocation.start, allocation.len);
+        if allocation.kind.is_on_device() {
+            self.devices[allocation.owner.device].used_memory += len;
+        }
+        let handle = self.objects.insert(allocation, Origin::here());
+        self.addresses.insert(start, len, handle);
+        start
+    }
+
+    /// Lets the device count an allocation's memory as free, as its pool does once a free is queued.
+    pub(super) fn begin_freeing(&mut self, handle: AllocationHandle) {
+        let allocation = &mut self.objects[handle];
+        if allocation.kind.is_on_device() {
+            self.devices[allocation.owner.device].used_memory -= allocation.len;
+        }
+        allocation.is_being_freed = true;
+    }
+
+    pub(super) fn remove_allocation(&mut self, start: Address) {
+        if let Some(object) = self.addresses.starting_at(start).and_then(|handle| self.objects.remove(handle)) {
+            self.clean_up_after(object);
+        }
+    }
+
+    /// Gives back what an object that has left the store held outside it.
+    pub(super) fn clean_up_after(&mut self, object: Object) {
+        if let Object::Allocation(allocation) = object {
+            if allocation.kind.is_on_device() && !allocation.is_being_freed {
+                self.devices[allocation.owner.device].used_memory -= allocation.len;
+            }
+            self.addresses.remove(&allocation);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The kinds of work that a stream can hold.
+
+use super::handle::{Address, StreamHandle, UserData};
+use super::kernel::Launch;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+#[derive(Clone)]
+pub(crate) enum Source {
+    /// Device or pinned memory.
+    Memory(Address),
+    /// Pageable memory, which is read during the call.
+    Staged(Arc<Vec<u8>>),
+    /// A value to repeat.
+    Pattern(Vec<u8>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Memory(Address),
+    /// Pageable memory, whose caller waits for the copy.
+    Pageable(Address),
+}
+
+#[derive(Clone)]
+pub(crate) enum Work {
+    /// Does nothing. It is queued for what it has to come after.
+    Wait,
+    /// The recording of an event.
+    Timestamp(Arc<OnceLock<Instant>>),
+    Allocate(Address, usize),
+    Free(Address, usize),
+    Copy {
+        from: Source,
+        to: Target,
+        len: usize,
+    },
+    Kernel(Arc<Launch>),
+    HostFunction(unsafe extern "C" fn(UserData), UserData),
+    Callback(unsafe extern "C" fn(StreamHandle, i32, UserData), StreamHandle, UserData),
+}
+
+impl Work {
+    /// Whether it is the program's own code, which may block, and so needs a worker thread.
+    pub fn needs_a_worker(&self) -> bool {
+        matches!(self, Self::Kernel(_)) || self.is_callback()
+    }
+
+    pub fn is_callback(&self) -> bool {
+        matches!(self, Self::HostFunction(..) | Self::Callback(..))
+    }
+
+    pub fn touches_memory(&self) -> bool {
+        matches!(self, Self::Allocate(..) | Self::Free(..) | Self::Copy { .. } | Self::Kernel(_))
+    }
+
+    /// Whether it is a copy from or to the allocation with this range.
+    pub fn copies_within(&self, start: Address, len: usize) -> bool {
+        let inside = |address: &Address| (start..start + len as Address).contains(address);
+        matches!(self, Self::Copy { from: Source::Memory(address), .. } if inside(address))
+            || matches!(self, Self::Copy { to: Target::Memory(address), .. } if inside(address))
+    }
+}
