@@ -2,6 +2,11 @@
 
 #![cfg(all(target_os = "linux", not(feature = "cust-raw")))]
 
+#[allow(dead_code)]
+#[path = "suite/support/codes.rs"]
+mod codes;
+
+use codes::*;
 use cuscope::{Context, Device, DeviceBuffer, Error, Result, sim};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -81,9 +86,9 @@ fn a_library_that_is_no_usable_driver_is_named_for_what_it_is() {
     let broken = folder("broken");
     std::fs::write(broken.join("libcuda.so.1"), "").unwrap();
     assert_says(&broken, &[], "no CUDA driver could be loaded (loading libcuda.so.1");
-    assert_says(&fake_driver("stub", 0, 34), &[], "the toolkit's stub");
-    assert_says(&fake_driver("old", 11040, 0), &[], "supports CUDA 11.4, and cuscope needs 12.0");
-    assert_says(&fake_driver("partial", 13000, 0), &[], "the library has no cuInit");
+    assert_says(&fake_driver("stub", 0, STUB_LIBRARY), &[], "the toolkit's stub");
+    assert_says(&fake_driver("old", 11040, SUCCESS), &[], "supports CUDA 11.4, and cuscope needs 12.0");
+    assert_says(&fake_driver("partial", 13000, SUCCESS), &[], "the library has no cuInit");
 }
 
 fn simulator() -> &'static Path {
@@ -116,9 +121,10 @@ fn the_simulators_library_takes_its_devices_from_the_environment() {
 fn the_simulators_library_prints_calls_and_violations() {
     let (_, trace) = run_with(simulator(), &[("CUSCOPE_SIM_TRACE", "1")]);
     assert!(trace.lines().all(|line| line.starts_with("cu")) && trace.contains("\ncuMemAllocAsync -> 0\n"), "{trace}");
-    for (function, code, violation) in
-        [("cuArrayDestroy", 801, "cuArrayDestroy is not implemented"), ("cuEventQuery", 400, "was destroyed")]
-    {
+    for (function, code, violation) in [
+        ("cuArrayDestroy", NOT_SUPPORTED, "not-simulated: cuArrayDestroy is not implemented"),
+        ("cuEventQuery", INVALID_HANDLE, "stale-handle: cuEventQuery"),
+    ] {
         let (stdout, stderr) = run_with(simulator(), &[("CALL", function)]);
         assert!(
             stdout.contains(&format!("code {code}"))

@@ -73,7 +73,7 @@ fn finish_releases_in_the_hook_waits_for_the_others_and_not_for_itself() -> Resu
         drop(Module::load_in(PTX, &own));
         sender.send((finish_releases(Duration::from_secs(5)), live("a module"))).unwrap();
     });
-    sim::fail_next("cuModuleUnload", 999);
+    sim::fail_next("cuModuleUnload", UNKNOWN);
     drop(Module::load_in(PTX, &gpu)?);
     // The one that is left is the module whose release failed.
     assert_eq!(answers.recv().unwrap(), (true, 1));

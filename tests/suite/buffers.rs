@@ -171,9 +171,9 @@ fn a_copy_from_a_slice_has_ended_even_when_the_wait_fails() -> Result<()> {
     let gpu = Context::primary(0)?;
     let mut buffer = DeviceBuffer::<u32>::zeroed_in(4, &gpu)?;
     let gate = Kernels::load(&gpu)?.hold(buffer.stream())?;
-    sim::fail_next("cuStreamSynchronize", 999);
+    sim::fail_next("cuStreamSynchronize", UNKNOWN);
     gate.open_during(|| {
-        assert!(matches!(buffer.copy_from_slice(&[1; 4]), Err(Error::Driver { code: 999, .. })));
+        assert!(matches!(buffer.copy_from_slice(&[1; 4]), Err(Error::Driver { code: UNKNOWN, .. })));
         assert!(buffer.stream().is_done().unwrap());
     });
     Ok(())

@@ -62,7 +62,8 @@ fn every_truncation_of_a_binary_is_refused_before_the_driver_sees_it() -> Result
         assert_eq!(made, [""; 0]);
         // The whole image gets through, to a simulator that cannot run it.
         refused(Module::load_in(image, &gpu), &["NOT_SUPPORTED"]);
-        assert_eq!(sim::take_violations().len(), 1);
+        let kinds: Vec<_> = sim::take_violations().iter().map(sim::Violation::kind).collect();
+        assert_eq!(kinds, [sim::ViolationKind::NotSimulated]);
     }
     Ok(())
 }

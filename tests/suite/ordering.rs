@@ -76,7 +76,7 @@ macro_rules! races {
                 let _ = catch_unwind(race);
                 let _ = cuscope::finish_releases(std::time::Duration::from_secs(30));
                 let found = sim::take_violations();
-                assert!(found.iter().map(ToString::to_string).any(|text| text.contains("race") || text.contains("freed")), "{found:?}");
+                assert!(found.iter().any(|violation| violation.kind() == sim::ViolationKind::Race), "{found:?}");
             }
         }
     )*};

@@ -58,13 +58,13 @@ fn other_devices_keep_their_idle_memory() -> Result<()> {
 fn idle_memory_also_makes_room_for_a_module_or_a_context() -> Result<()> {
     let gpu = Context::primary(0)?;
     let pool = pool_idling_on(50, &gpu)?;
-    sim::fail_next("cuModuleLoadDataEx", 2);
+    sim::fail_next("cuModuleLoadDataEx", OUT_OF_MEMORY);
     Module::load_in(PTX, &gpu)?.close()?;
     drop(percent(50, &gpu, &pool)?);
-    sim::fail_next("cuCtxCreate", 2);
+    sim::fail_next("cuCtxCreate", OUT_OF_MEMORY);
     Context::create(0)?.close()?;
     // With nothing to give back, another try would be pointless.
-    sim::fail_next("cuCtxCreate", 2);
+    sim::fail_next("cuCtxCreate", OUT_OF_MEMORY);
     refused(Context::create(0), &["OUT_OF_MEMORY"]);
     Ok(())
 }

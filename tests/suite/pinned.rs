@@ -92,7 +92,7 @@ fn pages_of_a_lost_context_are_kept_while_a_copy_may_be_running() -> Result<()> 
     let mut host = PinnedBuffer::zeroed_in(LARGE, &stream)?;
     let gate = kernels.hold(&stream)?;
     device.copy_to_pinned(&mut host, &stream)?;
-    cuscope::sim::fail_next("cuCtxGetId", 709);
+    cuscope::sim::fail_next("cuCtxGetId", CONTEXT_IS_DESTROYED);
     assert!(heap::measure(|| drop(host)).1 > -(LARGE as isize));
     gate.open();
     stream.synchronize()
@@ -102,10 +102,10 @@ fn pages_of_a_lost_context_are_kept_while_a_copy_may_be_running() -> Result<()> 
 fn pinning_tries_again_when_memory_is_short() -> Result<()> {
     cuscope::sim::set_memory_pools(false);
     let gpu = Context::primary(0)?;
-    cuscope::sim::fail_next("cuMemHostRegister", 2);
+    cuscope::sim::fail_next("cuMemHostRegister", OUT_OF_MEMORY);
     let first = PinnedBuffer::from_slice_in(&[1], &gpu)?;
     assert_eq!(first.as_slice()?, [1]);
-    (0..2).for_each(|_| cuscope::sim::fail_next("cuMemHostRegister", 2));
+    (0..2).for_each(|_| cuscope::sim::fail_next("cuMemHostRegister", OUT_OF_MEMORY));
     refused(PinnedBuffer::from_slice_in(&[1], &gpu), &["on the host"]);
     Ok(())
 }
@@ -113,7 +113,7 @@ fn pinning_tries_again_when_memory_is_short() -> Result<()> {
 #[cuscope::test(simulator)]
 fn pages_are_registered_when_the_host_pool_is_full() -> Result<()> {
     let gpu = Context::primary(0)?;
-    cuscope::sim::fail_next("cuMemAllocFromPoolAsync", 2);
+    cuscope::sim::fail_next("cuMemAllocFromPoolAsync", OUT_OF_MEMORY);
     let made = calls(|| assert_eq!(PinnedBuffer::from_slice_in(&[1], &gpu).unwrap().as_slice(), Ok(&[1][..])));
     assert!(made.contains(&"cuMemHostRegister"), "{made:?}");
     Ok(())

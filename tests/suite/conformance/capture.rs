@@ -22,39 +22,55 @@ conformance! {
         let (memory, mut graph, mut runnable) = (foreign::allocate(2), 0, 0);
         let status = |stream| -> i32 { get!(|out| cuStreamIsCapturing(stream, out)) };
         answers! {
-            cuMemsetD8_v2(memory, 0, 2) => 0;
-            cuCtxSynchronize() => 0;
-            cuStreamEndCapture(stream, &mut graph) => 401;
-            cuStreamBeginCapture_v2(0, GLOBAL) => 900;
-            cuStreamBeginCapture_v2(stream, 7) => 1;
-            cuStreamBeginCapture_v2(stream, GLOBAL) => 0;
-            cuStreamBeginCapture_v2(stream, GLOBAL) => 401;
-            cuMemsetD8Async(memory, 1, 2, stream) => 0;
-            cuEventRecord(fork, stream) => 0;
-            cuStreamWaitEvent(branch, fork, 0) => 0;
-            cuMemsetD8Async(memory, 2, 1, branch) => 0;
-            cuEventRecord(join, branch) => 0;
-            cuStreamWaitEvent(stream, join, 0) => 0;
+            cuMemsetD8_v2(memory, 0, 2) => SUCCESS;
+            cuCtxSynchronize() => SUCCESS;
+            cuStreamEndCapture(stream, &mut graph) => ILLEGAL_STATE;
+            cuStreamBeginCapture_v2(0, GLOBAL) => STREAM_CAPTURE_UNSUPPORTED;
+            cuStreamBeginCapture_v2(stream, 7) => INVALID_VALUE;
+            cuStreamBeginCapture_v2(stream, GLOBAL) => SUCCESS;
+            cuStreamBeginCapture_v2(stream, GLOBAL) => ILLEGAL_STATE;
+            cuMemsetD8Async(memory, 1, 2, stream) => SUCCESS;
+            cuEventRecord(fork, stream) => SUCCESS;
+            cuStreamWaitEvent(branch, fork, 0) => SUCCESS;
+            cuMemsetD8Async(memory, 2, 1, branch) => SUCCESS;
+            cuEventRecord(join, branch) => SUCCESS;
+            cuStreamWaitEvent(stream, join, 0) => SUCCESS;
         }
         assert_eq!([stream, branch, 0].map(status), [1, 1, 0]);
         answers! {
-            cuStreamEndCapture(stream, &mut graph) => 0;
-            cuEventQuery(join) => 1;
-            cuStreamWaitEvent(branch, join, 0) => 1;
-            cuGraphInstantiateWithFlags(&mut runnable, 0, 0) => 1;
-            cuGraphInstantiateWithFlags(&mut runnable, graph, 0) => 0;
-            cuGraphDestroy(graph) => 0;
+            cuStreamEndCapture(stream, &mut graph) => SUCCESS;
+            cuEventQuery(join) => INVALID_VALUE;
+            cuStreamWaitEvent(branch, join, 0) => INVALID_VALUE;
+            cuGraphInstantiateWithFlags(&mut runnable, 0, 0) => INVALID_VALUE;
+            cuGraphInstantiateWithFlags(&mut runnable, graph, 0) => SUCCESS;
+            cuGraphDestroy(graph) => SUCCESS;
         }
         assert_eq!((status(branch), foreign::read(memory, 2)), (0, vec![0, 0]));
         answers! {
-            cuGraphLaunch(0, stream) => 1;
-            cuGraphLaunch(runnable, stream) => 0;
-            cuStreamSynchronize(stream) => 0;
-            cuGraphExecDestroy(runnable) => 0;
-            cuGraphExecDestroy(0) => 1;
-            cuGraphDestroy(0) => 1;
+            cuGraphLaunch(0, stream) => INVALID_VALUE;
+            cuGraphLaunch(runnable, stream) => SUCCESS;
+            cuStreamSynchronize(stream) => SUCCESS;
+            cuGraphExecDestroy(runnable) => SUCCESS;
+            cuGraphExecDestroy(0) => INVALID_VALUE;
+            cuGraphDestroy(0) => INVALID_VALUE;
         }
         assert_eq!(foreign::read(memory, 2), [2, 1]);
+    }
+
+    fn replays_of_one_graph_take_turns_even_on_two_streams() {
+        create();
+        let (first, second, kernel, memory) = (foreign::stream(), foreign::stream(), function(c"hold"), foreign::allocate(8));
+        must!(cuStreamBeginCapture_v2(first, RELAXED));
+        must!(cuMemsetD8Async(memory, 1, 8, first));
+        let graph = get!(|out| cuStreamEndCapture(first, out));
+        let runnable = get!(|out| cuGraphInstantiateWithFlags(out, graph, 0));
+        let gate = hold(kernel, first);
+        must!(cuGraphLaunch(runnable, first));
+        must!(cuGraphLaunch(runnable, second));
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        answers!(cuStreamQuery(second) => NOT_READY;);
+        gate.open();
+        must!(cuStreamSynchronize(second));
     }
 
     fn what_ruins_a_capture_depends_on_the_mode() {
@@ -64,40 +80,40 @@ conformance! {
         must!(cuEventRecord(recorded, other));
         must!(cuCtxSynchronize());
         in_capture! { stream, GLOBAL;
-            cuStreamQuery(other) => 900, 901;
-            cuStreamSynchronize(other) => 900, 901;
-            cuEventQuery(recorded) => 900, 901;
-            cuEventSynchronize(recorded) => 900, 901;
-            cuMemAlloc_v2(&mut 0, 8) => 900, 901;
-            cuMemAllocAsync(&mut 0, 8, other) => 900, 901;
-            cuMemFree_v2(plain) => 900, 901;
-            cuMemFreeAsync(pooled, other) => 900, 901;
-            cuMemFreeAsync(pooled, stream) => 1, 0;
-            cuStreamCreate(&mut 0, 1) => 0, 0;
-            cuMemGetInfo_v2(&mut 0, &mut 0) => 0, 0;
-            cuMemcpyDtoH_v2([0; 8].as_mut_ptr(), plain, 8) => 0, 0;
+            cuStreamQuery(other) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuStreamSynchronize(other) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuEventQuery(recorded) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuEventSynchronize(recorded) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuMemAlloc_v2(&mut 0, 8) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuMemAllocAsync(&mut 0, 8, other) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuMemFree_v2(plain) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuMemFreeAsync(pooled, other) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuMemFreeAsync(pooled, stream) => INVALID_VALUE, SUCCESS;
+            cuStreamCreate(&mut 0, 1) => SUCCESS, SUCCESS;
+            cuMemGetInfo_v2(&mut 0, &mut 0) => SUCCESS, SUCCESS;
+            cuMemcpyDtoH_v2([0; 8].as_mut_ptr(), plain, 8) => SUCCESS, SUCCESS;
         }
-        in_capture!(stream, THREAD_LOCAL; cuStreamQuery(other) => 900, 901;);
-        in_capture!(stream, RELAXED; cuStreamQuery(other) => 0, 0;);
+        in_capture!(stream, THREAD_LOCAL; cuStreamQuery(other) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;);
+        in_capture!(stream, RELAXED; cuStreamQuery(other) => SUCCESS, SUCCESS;);
 
         let mut mode = RELAXED;
         must!(cuThreadExchangeStreamCaptureMode(&mut mode));
         assert_eq!(mode, GLOBAL);
         in_capture! { stream, GLOBAL;
-            cuStreamSynchronize(other) => 0, 0;
-            cuMemFree_v2(plain) => 0, 0;
-            cuMemFreeAsync(pooled, other) => 0, 0;
-            cuStreamQuery(stream) => 900, 901;
-            cuStreamSynchronize(stream) => 900, 901;
-            cuCtxSynchronize() => 900, 901;
-            cuStreamWaitEvent(stream, recorded, 0) => 905, 901;
+            cuStreamSynchronize(other) => SUCCESS, SUCCESS;
+            cuMemFree_v2(plain) => SUCCESS, SUCCESS;
+            cuMemFreeAsync(pooled, other) => SUCCESS, SUCCESS;
+            cuStreamQuery(stream) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuStreamSynchronize(stream) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuCtxSynchronize() => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuStreamWaitEvent(stream, recorded, 0) => STREAM_CAPTURE_ISOLATION, STREAM_CAPTURE_INVALIDATED;
         }
     }
 
     fn other_threads_ruin_only_a_global_capture() {
         let context = create();
         let stream = foreign::stream();
-        for (mode, answer, end) in [(GLOBAL, 900, 901), (THREAD_LOCAL, 0, 0), (RELAXED, 0, 0)] {
+        for (mode, answer, end) in [(GLOBAL, STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED), (THREAD_LOCAL, SUCCESS, SUCCESS), (RELAXED, SUCCESS, SUCCESS)] {
             must!(cuStreamBeginCapture_v2(stream, mode));
             let allocate = move || {
                 foreign::push(context);
@@ -112,22 +128,22 @@ conformance! {
         create();
         let (blocking, branch, captured, memory) = (get!(|out| cuStreamCreate(out, 0)), foreign::stream(), event(2), foreign::allocate(8));
         in_capture! { blocking, RELAXED;
-            cuStreamIsCapturing(0, &mut 0) => 906, 0;
-            cuMemsetD8_v2(memory, 0, 8) => 906, 901;
+            cuStreamIsCapturing(0, &mut 0) => STREAM_CAPTURE_IMPLICIT, SUCCESS;
+            cuMemsetD8_v2(memory, 0, 8) => STREAM_CAPTURE_IMPLICIT, STREAM_CAPTURE_INVALIDATED;
         }
         let mut status = 0;
         answers! {
-            cuStreamBeginCapture_v2(blocking, RELAXED) => 0;
-            cuEventRecord(captured, blocking) => 0;
-            cuEventQuery(captured) => 907;
-            cuStreamIsCapturing(blocking, &mut status) => 0;
-            cuMemsetD8Async(memory, 0, 8, blocking) => 901;
-            cuStreamEndCapture(blocking, &mut 0) => 901;
-            cuStreamBeginCapture_v2(blocking, RELAXED) => 0;
-            cuEventRecord(captured, blocking) => 0;
-            cuStreamWaitEvent(branch, captured, 0) => 0;
-            cuMemsetD8Async(memory, 0, 8, branch) => 0;
-            cuStreamEndCapture(blocking, &mut 0) => 904;
+            cuStreamBeginCapture_v2(blocking, RELAXED) => SUCCESS;
+            cuEventRecord(captured, blocking) => SUCCESS;
+            cuEventQuery(captured) => CAPTURED_EVENT;
+            cuStreamIsCapturing(blocking, &mut status) => SUCCESS;
+            cuMemsetD8Async(memory, 0, 8, blocking) => STREAM_CAPTURE_INVALIDATED;
+            cuStreamEndCapture(blocking, &mut 0) => STREAM_CAPTURE_INVALIDATED;
+            cuStreamBeginCapture_v2(blocking, RELAXED) => SUCCESS;
+            cuEventRecord(captured, blocking) => SUCCESS;
+            cuStreamWaitEvent(branch, captured, 0) => SUCCESS;
+            cuMemsetD8Async(memory, 0, 8, branch) => SUCCESS;
+            cuStreamEndCapture(blocking, &mut 0) => STREAM_CAPTURE_UNJOINED;
         }
         assert_eq!(status, 2);
     }

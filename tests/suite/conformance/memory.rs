@@ -30,7 +30,8 @@ fn holds_up_launches(context: Handle, release: impl FnOnce() + Send) -> bool {
     std::thread::scope(|scope| {
         scope.spawn(|| (foreign::push(context), release()));
         std::thread::sleep(Duration::from_millis(200));
-        let launcher = scope.spawn(|| (foreign::push(context), assert_eq!(launch(kernel, other, &[open_flag]), 0)));
+        let launcher =
+            scope.spawn(|| (foreign::push(context), assert_eq!(launch(kernel, other, &[open_flag]), SUCCESS)));
         let was_held_up = !crate::support::within(Duration::from_secs(1), || launcher.is_finished());
         gate.open();
         was_held_up
@@ -43,21 +44,21 @@ conformance! {
         let (stream, plain, mut pooled, mut empty) = (foreign::stream(), allocate(16), 0, 1);
         let (mut free, mut total) = (0, 0);
         answers! {
-            cuMemGetInfo_v2(&mut free, &mut total) => 0;
-            cuMemAlloc_v2(&mut 0, 0) => 1;
-            cuMemAlloc_v2(null_mut(), 8) => 1;
-            cuMemAlloc_v2(&mut 0, 1 << 50) => 2;
-            cuMemAllocAsync(&mut 0, 1 << 50, stream) => 2;
-            cuMemAllocAsync(&mut empty, 0, stream) => 0;
-            cuMemAllocAsync(&mut pooled, 16, stream) => 0;
-            cuMemFree_v2(0) => 0;
-            cuMemFree_v2(plain + 8) => 1;
-            cuMemFree_v2(plain) => 0;
-            cuMemFree_v2(plain) => 1;
-            cuMemFreeAsync(0, stream) => 0;
-            cuMemFreeAsync(4096, stream) => 1;
-            cuMemFreeAsync(pooled, stream) => 0;
-            cuMemFreeAsync(allocate(16), stream) => 0;
+            cuMemGetInfo_v2(&mut free, &mut total) => SUCCESS;
+            cuMemAlloc_v2(&mut 0, 0) => INVALID_VALUE;
+            cuMemAlloc_v2(null_mut(), 8) => INVALID_VALUE;
+            cuMemAlloc_v2(&mut 0, 1 << 50) => OUT_OF_MEMORY;
+            cuMemAllocAsync(&mut 0, 1 << 50, stream) => OUT_OF_MEMORY;
+            cuMemAllocAsync(&mut empty, 0, stream) => SUCCESS;
+            cuMemAllocAsync(&mut pooled, 16, stream) => SUCCESS;
+            cuMemFree_v2(0) => SUCCESS;
+            cuMemFree_v2(plain + 8) => INVALID_VALUE;
+            cuMemFree_v2(plain) => SUCCESS;
+            cuMemFree_v2(plain) => INVALID_VALUE;
+            cuMemFreeAsync(0, stream) => SUCCESS;
+            cuMemFreeAsync(4096, stream) => INVALID_VALUE;
+            cuMemFreeAsync(pooled, stream) => SUCCESS;
+            cuMemFreeAsync(allocate(16), stream) => SUCCESS;
         }
         assert!(0 < free && free < total && empty == 0 && plain % 256 == 0 && pooled % 256 == 0);
     }
@@ -67,12 +68,12 @@ conformance! {
         let doomed = create();
         let pooled = get!(|out| cuMemAllocAsync(out, 8, 0));
         answers! {
-            cuMemsetD8_v2(pooled, 5, 8) => 0;
-            cuCtxSynchronize() => 0;
-            cuCtxDestroy_v2(doomed) => 0;
+            cuMemsetD8_v2(pooled, 5, 8) => SUCCESS;
+            cuCtxSynchronize() => SUCCESS;
+            cuCtxDestroy_v2(doomed) => SUCCESS;
         }
         assert_eq!(read(pooled, 8), [5; 8]);
-        answers!(cuMemFree_v2(pooled) => 0;);
+        answers!(cuMemFree_v2(pooled) => SUCCESS;);
     }
 
     fn pool_memory_outlives_a_reset() {
@@ -80,12 +81,12 @@ conformance! {
         let pool = host_pool();
         let (on_device, on_host) = (get!(|out| cuMemAllocAsync(out, 8, 0)), get!(|out| cuMemAllocFromPoolAsync(out, 8, pool, 0)));
         foreign::reset_primary();
-        answers!(cuMemFree_v2(on_device) => 709;);
+        answers!(cuMemFree_v2(on_device) => CONTEXT_IS_DESTROYED;);
         foreign::pop();
         answers! {
-            cuMemFree_v2(on_device) => 0;
-            cuMemPoolDestroy(pool) => 0;
-            cuMemFree_v2(on_host) => 0;
+            cuMemFree_v2(on_device) => SUCCESS;
+            cuMemPoolDestroy(pool) => SUCCESS;
+            cuMemFree_v2(on_host) => SUCCESS;
         }
         assert!(!foreign::is_primary_active(0));
     }
@@ -95,14 +96,14 @@ conformance! {
         let (pool, stream, memory, mut empty) = (host_pool(), foreign::stream(), allocate(8), 1);
         let pinned = get!(|out| cuMemAllocFromPoolAsync(out, 4096, pool, stream));
         answers! {
-            cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, &u64::MAX) => 0;
-            cuMemAllocFromPoolAsync(&mut empty, 0, pool, stream) => 0;
-            cuMemAllocFromPoolAsync(&mut 0, 1 << 60, pool, stream) => 2;
-            cuMemAllocFromPoolAsync(&mut 0, 8, 0, stream) => 1;
-            cuMemsetD8Async(memory, 6, 8, stream) => 0;
-            cuMemcpyDtoHAsync_v2(pinned as *mut u8, memory, 8, stream) => 0;
-            cuStreamSynchronize(stream) => 0;
-            cuPointerGetAttribute(&mut 0, ATTRIBUTE_CONTEXT, 4096) => 1;
+            cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, &u64::MAX) => SUCCESS;
+            cuMemAllocFromPoolAsync(&mut empty, 0, pool, stream) => SUCCESS;
+            cuMemAllocFromPoolAsync(&mut 0, 1 << 60, pool, stream) => OUT_OF_MEMORY;
+            cuMemAllocFromPoolAsync(&mut 0, 8, 0, stream) => INVALID_VALUE;
+            cuMemsetD8Async(memory, 6, 8, stream) => SUCCESS;
+            cuMemcpyDtoHAsync_v2(pinned as *mut u8, memory, 8, stream) => SUCCESS;
+            cuStreamSynchronize(stream) => SUCCESS;
+            cuPointerGetAttribute(&mut 0, ATTRIBUTE_CONTEXT, 4096) => INVALID_VALUE;
         }
         // SAFETY: it is host memory of that size, and the copy has ended.
         assert_eq!(unsafe { *(pinned as *const [u8; 8]) }, [6; 8]);
@@ -110,11 +111,11 @@ conformance! {
             .map(|address| get!(|out| cuPointerGetAttribute(out, ATTRIBUTE_CONTEXT, address)));
         assert_eq!(owners, [context, 0, 0]);
         answers! {
-            cuMemFree_v2(pinned) => 0;
-            cuMemPoolTrimTo(pool, 0) => 0;
-            cuMemPoolTrimTo(0, 0) => 1;
-            cuMemPoolDestroy(pool) => 0;
-            cuMemPoolDestroy(0) => 1;
+            cuMemFree_v2(pinned) => SUCCESS;
+            cuMemPoolTrimTo(pool, 0) => SUCCESS;
+            cuMemPoolTrimTo(0, 0) => INVALID_VALUE;
+            cuMemPoolDestroy(pool) => SUCCESS;
+            cuMemPoolDestroy(0) => INVALID_VALUE;
         }
     }
 
@@ -123,9 +124,9 @@ conformance! {
         create();
         let _limit = crate::support::limit_address_space(16 << 30);
         answers! {
-            cuMemAllocAsync(&mut 0, 1, 0) => 2;
-            cuMemPoolCreate(&mut 0, &host_pool_properties()) => 2;
-            cuMemAlloc_v2(&mut 0, 1 << 20) => 0;
+            cuMemAllocAsync(&mut 0, 1, 0) => OUT_OF_MEMORY;
+            cuMemPoolCreate(&mut 0, &host_pool_properties()) => OUT_OF_MEMORY;
+            cuMemAlloc_v2(&mut 0, 1 << 20) => SUCCESS;
         }
     }
 
@@ -145,22 +146,22 @@ conformance! {
         let (mut first, mut second, mut own) = (null_mut(), null_mut(), vec![0u8; 1 << 20]);
         let own = own.as_mut_ptr();
         answers! {
-            cuMemHostAlloc(&mut first, 0, 0) => 0;
-            cuMemHostAlloc(&mut first, 64, 1 << 20) => 1;
-            cuMemHostAlloc(&mut first, 64, 1) => 0;
-            cuMemAllocHost_v2(null_mut(), 64) => 1;
-            cuMemAllocHost_v2(&mut second, 64) => 0;
-            cuMemFreeHost(own) => 1;
-            cuMemFreeHost(first) => 0;
-            cuMemFreeHost(second) => 0;
-            cuMemHostRegister_v2(own, 0, 0) => 1;
-            cuMemHostRegister_v2(null_mut(), 64, 0) => 1;
-            cuMemHostUnregister(own) => 713;
-            cuMemHostRegister_v2(own, 1 << 20, 1) => 0;
-            cuMemHostRegister_v2(own, 1 << 20, 0) => 712;
-            cuMemHostRegister_v2(own.wrapping_add(8192), 64, 0) => 712;
-            cuMemHostUnregister(own) => 0;
-            cuMemHostUnregister(own) => 713;
+            cuMemHostAlloc(&mut first, 0, 0) => SUCCESS;
+            cuMemHostAlloc(&mut first, 64, 1 << 20) => INVALID_VALUE;
+            cuMemHostAlloc(&mut first, 64, 1) => SUCCESS;
+            cuMemAllocHost_v2(null_mut(), 64) => INVALID_VALUE;
+            cuMemAllocHost_v2(&mut second, 64) => SUCCESS;
+            cuMemFreeHost(own) => INVALID_VALUE;
+            cuMemFreeHost(first) => SUCCESS;
+            cuMemFreeHost(second) => SUCCESS;
+            cuMemHostRegister_v2(own, 0, 0) => INVALID_VALUE;
+            cuMemHostRegister_v2(null_mut(), 64, 0) => INVALID_VALUE;
+            cuMemHostUnregister(own) => HOST_MEMORY_NOT_REGISTERED;
+            cuMemHostRegister_v2(own, 1 << 20, 1) => SUCCESS;
+            cuMemHostRegister_v2(own, 1 << 20, 0) => HOST_MEMORY_ALREADY_REGISTERED;
+            cuMemHostRegister_v2(own.wrapping_add(8192), 64, 0) => HOST_MEMORY_ALREADY_REGISTERED;
+            cuMemHostUnregister(own) => SUCCESS;
+            cuMemHostUnregister(own) => HOST_MEMORY_NOT_REGISTERED;
         }
     }
 
@@ -170,41 +171,41 @@ conformance! {
         let context = create();
         let (stream, a, b, mut host) = (foreign::stream(), allocate(16), allocate(16), [0u8; 64]);
         answers! {
-            cuMemsetD8_v2(a, 1, 16) => 0;
-            cuMemsetD16_v2(a + 2, 0x0302, 1) => 0;
-            cuMemsetD32_v2(a + 4, 0x0706_0504, 1) => 0;
-            cuMemcpyHtoD_v2(a + 8, [8, 9].as_ptr(), 2) => 0;
-            cuMemcpyDtoD_v2(b, a, 16) => 0;
-            cuMemcpyPeer(far, other, b, context, 16) => 0;
-            cuCtxSynchronize() => 0;
-            cuMemsetD8Async(b, 10, 16, stream) => 0;
-            cuMemsetD16Async(b, 0x0C0B, 1, stream) => 0;
-            cuMemsetD32Async(b + 4, 13, 1, stream) => 0;
-            cuMemcpyHtoDAsync_v2(b + 2, [14].as_ptr(), 1, stream) => 0;
-            cuMemcpyPeerAsync(a, context, far, other, 10, stream) => 0;
-            cuMemcpyDtoDAsync_v2(a + 10, b, 6, stream) => 0;
-            cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), a, 16, stream) => 0;
-            cuStreamSynchronize(stream) => 0;
+            cuMemsetD8_v2(a, 1, 16) => SUCCESS;
+            cuMemsetD16_v2(a + 2, 0x0302, 1) => SUCCESS;
+            cuMemsetD32_v2(a + 4, 0x0706_0504, 1) => SUCCESS;
+            cuMemcpyHtoD_v2(a + 8, [8, 9].as_ptr(), 2) => SUCCESS;
+            cuMemcpyDtoD_v2(b, a, 16) => SUCCESS;
+            cuMemcpyPeer(far, other, b, context, 16) => SUCCESS;
+            cuCtxSynchronize() => SUCCESS;
+            cuMemsetD8Async(b, 10, 16, stream) => SUCCESS;
+            cuMemsetD16Async(b, 0x0C0B, 1, stream) => SUCCESS;
+            cuMemsetD32Async(b + 4, 13, 1, stream) => SUCCESS;
+            cuMemcpyHtoDAsync_v2(b + 2, [14].as_ptr(), 1, stream) => SUCCESS;
+            cuMemcpyPeerAsync(a, context, far, other, 10, stream) => SUCCESS;
+            cuMemcpyDtoDAsync_v2(a + 10, b, 6, stream) => SUCCESS;
+            cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), a, 16, stream) => SUCCESS;
+            cuStreamSynchronize(stream) => SUCCESS;
         }
         assert_eq!(host[..17], [1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 14, 10, 13, 0, 0]);
         answers! {
-            cuMemcpyHtoD_v2(0, host.as_ptr(), 0) => 0;
-            cuMemsetD8_v2(0, 0, 0) => 0;
-            cuMemcpyHtoD_v2(a, host.as_ptr(), 64) => 1;
-            cuMemcpyHtoDAsync_v2(a, host.as_ptr(), 64, stream) => 1;
-            cuMemcpyDtoH_v2(host.as_mut_ptr(), a, 64) => 1;
-            cuMemcpyDtoH_v2(null_mut(), a, 8) => 1;
-            cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), a + 8, 16, stream) => 1;
-            cuMemcpyDtoD_v2(a, b, 64) => 1;
-            cuMemcpyDtoDAsync_v2(a, 0, 8, stream) => 1;
-            cuMemcpyPeer(far, other, a, context, 64) => 1;
-            cuMemcpyPeerAsync(far, other, a, context, 64, stream) => 1;
-            cuMemsetD8_v2(a, 0, 64) => 1;
-            cuMemsetD8Async(a, 0, 64, stream) => 1;
-            cuMemsetD16_v2(a + 1, 0, 1) => 1;
-            cuMemsetD16Async(a, 0, 9, stream) => 1;
-            cuMemsetD32_v2(a + 2, 0, 1) => 1;
-            cuMemsetD32Async(a, 0, 5, stream) => 1;
+            cuMemcpyHtoD_v2(0, host.as_ptr(), 0) => SUCCESS;
+            cuMemsetD8_v2(0, 0, 0) => SUCCESS;
+            cuMemcpyHtoD_v2(a, host.as_ptr(), 64) => INVALID_VALUE;
+            cuMemcpyHtoDAsync_v2(a, host.as_ptr(), 64, stream) => INVALID_VALUE;
+            cuMemcpyDtoH_v2(host.as_mut_ptr(), a, 64) => INVALID_VALUE;
+            cuMemcpyDtoH_v2(null_mut(), a, 8) => INVALID_VALUE;
+            cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), a + 8, 16, stream) => INVALID_VALUE;
+            cuMemcpyDtoD_v2(a, b, 64) => INVALID_VALUE;
+            cuMemcpyDtoDAsync_v2(a, 0, 8, stream) => INVALID_VALUE;
+            cuMemcpyPeer(far, other, a, context, 64) => INVALID_VALUE;
+            cuMemcpyPeerAsync(far, other, a, context, 64, stream) => INVALID_VALUE;
+            cuMemsetD8_v2(a, 0, 64) => INVALID_VALUE;
+            cuMemsetD8Async(a, 0, 64, stream) => INVALID_VALUE;
+            cuMemsetD16_v2(a + 1, 0, 1) => INVALID_VALUE;
+            cuMemsetD16Async(a, 0, 9, stream) => INVALID_VALUE;
+            cuMemsetD32_v2(a + 2, 0, 1) => INVALID_VALUE;
+            cuMemsetD32Async(a, 0, 5, stream) => INVALID_VALUE;
         }
     }
 

@@ -27,9 +27,11 @@ mod contexts;
 mod memory;
 mod work;
 
-use crate::support::cu::{Handle, code, get, must};
+use crate::support::codes::*;
+use crate::support::cu::{self, Handle, code, get, must};
 use crate::support::foreign;
 use crate::support::kernels::{self, Gate};
+use std::collections::HashSet;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::Mutex;
@@ -78,16 +80,17 @@ fn launch(function: Handle, stream: Handle, args: &[u64]) -> i32 {
 
 fn hold(kernel: Handle, stream: Handle) -> Gate {
     let gate = Gate::new();
-    assert_eq!(launch(kernel, stream, &[gate.address()]), 0);
+    assert_eq!(launch(kernel, stream, &[gate.address()]), SUCCESS);
     gate
 }
 
 #[test]
 fn every_simulated_function_is_tested() {
-    let sources =
-        [include_str!("capture.rs"), include_str!("contexts.rs"), include_str!("memory.rs"), include_str!("work.rs")]
-            .concat();
-    let missing: Vec<_> =
-        cuscope_sim::ENTRY_POINTS.iter().filter(|name| !sources.contains(&format!("{name}("))).collect();
+    let mut others = std::process::Command::new(std::env::current_exe().unwrap());
+    others.args(["conformance::", "--skip", "every_simulated_function", "--show-output"]);
+    let output = others.env("CUSCOPE_TEST_DRIVER", "sim").env(cu::LIST_CALLS, "1").output().unwrap();
+    let stdout = String::from_utf8(output.stdout).unwrap();
+    let called: HashSet<&str> = stdout.lines().filter_map(|line| line.strip_prefix(cu::CALLED)).collect();
+    let missing: Vec<_> = cuscope_sim::ENTRY_POINTS.iter().filter(|&symbol| !called.contains(symbol)).collect();
     assert_eq!(missing, [&""; 0]);
 }

@@ -4,7 +4,7 @@ mod rows;
 
 use crate::support::cu::{Address, code};
 use crate::support::kernels::{Kernels, PTX};
-use crate::support::silent;
+use crate::support::{SUCCESS, silent};
 use cuscope::{
     BufferPool, Context, ContextBound, ContextId, DeviceBuffer, Event, Module, PinnedBuffer, Result, Stream,
 };
@@ -56,7 +56,7 @@ struct ForeignMemory(Address);
 
 impl Drop for ForeignMemory {
     fn drop(&mut self) {
-        if code!(cuMemFree_v2(self.0)) != 0 {
+        if code!(cuMemFree_v2(self.0)) != SUCCESS {
             rows::note_foreign_failure();
         }
     }
@@ -66,29 +66,38 @@ fn foreign_memory(stream: &Stream) -> Result<Specimen> {
     let bound = ContextBound::try_new(stream.context(), || {
         let mut address = 0;
         let code = code!(cuMemAlloc_v2(&mut address, 1024));
-        if code == 0 { Ok(ForeignMemory(address)) } else { Err(cuscope::Error::NoDevice) }
+        if code == SUCCESS { Ok(ForeignMemory(address)) } else { Err(cuscope::Error::NoDevice) }
     })?;
     let made = specimen(bound, ContextBound::context, |bound| bound.with(|memory| assert_ne!(memory.0, 0)))?;
     Ok(Specimen { is_foreign: true, ..made })
 }
 
 macro_rules! rows {
-    ($kind:ident $always:tt $($(#[$condition:meta])* $row:ident $options:tt;)*) => {
-        $($(#[$condition])* rows!(@one $kind $row $always $options);)*
+    ($kind:ident $machine:ident $($(#[$condition:meta])* $row:ident($($option:tt)*);)*) => {
+        $(rows!(@one $machine $(#[$condition])* $kind $row $($option)*);)*
     };
-    (@one $kind:ident $row:ident [$($always:tt)*] ($($option:tt)*)) => {
-        #[cuscope::test($($always)* $($option)*)]
+    (@one any_machine $(#[$condition:meta])* $kind:ident $row:ident $($option:tt)*) => {
+        $(#[$condition])*
+        #[cuscope::test($($option)*)]
         fn $row() -> cuscope::Result<()> {
-            // Only the simulator has devices without a memory pool.
-            cuscope::sim::set_memory_pools(!stringify!($kind).ends_with("without_a_memory_pool"));
+            super::rows::$row(super::$kind)
+        }
+    };
+    (@one simulator_without_pools $(#[$condition:meta])* $kind:ident $row:ident $($option:tt)*) => {
+        $(#[$condition])*
+        #[cuscope::test(simulator, $($option)*)]
+        fn $row() -> cuscope::Result<()> {
+            cuscope::sim::set_memory_pools(false);
             super::rows::$row(super::$kind)
         }
     };
 }
 
+/// Defines a function that makes each kind, and a module with a test for each state.
 macro_rules! kinds {
-    ($($kind:ident $(($only:ident))? = |$stream:pat_param| $make:expr;)*) => {
-        const ALL_KINDS: &[(Make, &str)] = &[$(($kind, stringify!($($only)?))),*];
+    ($list:ident on $machine:ident: $($kind:ident = |$stream:pat_param| $make:expr;)*) => {
+        #[allow(dead_code, reason = "only one list is needed as a whole")]
+        const $list: &[Make] = &[$($kind),*];
         $(
             fn $kind($stream: &Stream) -> Result<Specimen> {
                 $make
@@ -96,8 +105,11 @@ macro_rules! kinds {
 
             mod $kind {
                 use super::{rows::*, silent};
-                rows! { $kind [$($only,)?]
-                    under_another_context_or_none_or_on_a_fresh_thread_or_unwinding(stderr = silent);
+                rows! { $kind $machine
+                    under_another_context(stderr = silent);
+                    under_no_context(stderr = silent);
+                    on_a_fresh_thread(stderr = silent);
+                    while_unwinding(stderr = silent);
                     in_thread_local_destructors(stderr = silent);
                     in_an_exit_handler_registered_before_the_driver(allow_leaks, stderr = only_the_handlers_line);
                     in_an_exit_handler_registered_after_the_driver(allow_leaks, stderr = only_the_handlers_line);
@@ -115,7 +127,7 @@ macro_rules! kinds {
     };
 }
 
-kinds! {
+kinds! { KINDS on any_machine:
     context = |stream| specimen(stream.context().clone(), |context| context, |context| context.enter().map(drop));
     created_context = |_| holding_data(DeviceBuffer::from_slice_in(&DATA, &Context::create(0)?)?);
     buffer = |stream| holding_data(DeviceBuffer::from_slice_in(&DATA, stream.context())?);
@@ -139,13 +151,16 @@ kinds! {
         target.to_vec().map(|values| assert_eq!(values, DATA))
     });
     bound = |stream| foreign_memory(stream);
-    buffer_without_a_memory_pool(simulator) = |stream| written_elsewhere(stream, stream);
-    pooled_buffer_without_a_memory_pool(simulator) = |stream| pooled_buffer(stream);
-    pinned_without_a_memory_pool(simulator) = |stream| pinned(stream);
+}
+
+kinds! { KINDS_WITHOUT_POOLS on simulator_without_pools:
+    buffer_without_a_memory_pool = |stream| written_elsewhere(stream, stream);
+    pooled_buffer_without_a_memory_pool = |stream| pooled_buffer(stream);
+    pinned_without_a_memory_pool = |stream| pinned(stream);
 }
 
 /// The one row that takes all kinds at once, a thread each, since it has to run so many times.
 #[cuscope::test(allow_leaks, repeat = 100, stderr = silent)]
 fn by_detached_threads_while_main_returns() -> Result<()> {
-    rows::by_detached_threads(ALL_KINDS.iter().filter(|(_, only)| only.is_empty()).map(|(make, _)| *make))
+    rows::by_detached_threads(KINDS.iter().copied())
 }

@@ -25,25 +25,39 @@ fn assert_all_released() {
     assert!(!foreign::is_primary_active(0) && !foreign::is_pool_memory_in_use());
 }
 
-pub fn under_another_context_or_none_or_on_a_fresh_thread_or_unwinding(make: Make) -> Result<()> {
-    let (keep, other) = two_contexts()?;
-    let [under_other, under_none, on_thread, unwinding] = [alone(make)?, alone(make)?, alone(make)?, alone(make)?];
-    drop(keep);
-    other.scope(|| {
-        (under_other.exercise)()?;
-        drop(under_other);
+pub fn under_another_context(make: Make) -> Result<()> {
+    let (specimen, other) = (alone(make)?, other_context()?);
+    with_context!(other, {
+        (specimen.exercise)()?;
+        drop(specimen);
         assert_current(Some(&other));
-        Result::Ok(())
     })?;
-    drop(under_none);
+    assert_all_released();
+    Ok(())
+}
+
+pub fn under_no_context(make: Make) -> Result<()> {
+    drop(alone(make)?);
     assert_current(None);
-    let on_thread = std::thread::spawn(move || {
-        drop(on_thread);
+    assert_all_released();
+    Ok(())
+}
+
+pub fn on_a_fresh_thread(make: Make) -> Result<()> {
+    let specimen = alone(make)?;
+    let thread = std::thread::spawn(move || {
+        drop(specimen);
         assert_current(None);
     });
-    on_thread.join().unwrap();
+    thread.join().unwrap();
+    assert_all_released();
+    Ok(())
+}
+
+pub fn while_unwinding(make: Make) -> Result<()> {
+    let (specimen, other) = (alone(make)?, other_context()?);
     let unwound = catch_unwind(AssertUnwindSafe(|| {
-        let (_scope, _dropped_first) = (other.enter(), unwinding);
+        let (_scope, _dropped_first) = (other.enter(), specimen);
         resume_unwind(Box::new(()));
     }));
     assert!(unwound.is_err());
@@ -286,7 +300,7 @@ pub fn after_a_kernel_fault(make: Make) -> Result<()> {
         kernels.fault(&stream)?;
         stream.synchronize()
     };
-    assert!(matches!(fails(), Err(Error::Driver { call: "cuStreamSynchronize", code: 700, .. })));
+    assert!(matches!(fails(), Err(Error::Driver { call: "cuStreamSynchronize", code: ILLEGAL_ADDRESS, .. })));
     assert_current(None);
     drop((kernels, stream));
     settle();
@@ -318,16 +332,16 @@ pub fn with_each_driver_call_failing_in_turn(make: Make) -> Result<()> {
             .or_else(|_| (specimen.exercise)().map_err(|error| panic!("a second use failed too: {error}")))
     };
     for passing in 0.. {
-        sim::fail_after(passing, 999);
+        sim::fail_after(passing, UNKNOWN);
         let (outcome, made) = sim::record_calls(|| (life(), settle()).0);
         if sim::cancel_failures() > 0 {
             assert!(passing > 10);
             return outcome;
         }
-        let failed = made.iter().find(|call| call.result == 999).unwrap().name;
+        let failed = made.iter().find(|call| call.result == UNKNOWN).unwrap().name;
         let was_reported =
             !std::mem::take(&mut *failures.lock().unwrap()).is_empty() | FOREIGN_FAILURE.swap(false, SeqCst);
-        let count = |prefix| made.iter().filter(|call| call.result == 0 && call.name.starts_with(prefix)).count();
+        let count = |prefix| made.iter().filter(|call| call.result == SUCCESS && call.name.starts_with(prefix)).count();
         for (acquire, release) in PAIRS {
             assert!(
                 was_reported || count(acquire) == count(release),

@@ -5,14 +5,27 @@
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use std::ffi::{c_char, c_void};
+use std::sync::LazyLock;
 
 /// Any of the driver's opaque pointers.
 pub type Handle = usize;
 pub type Address = u64;
 
+/// If this is set, each call made through this file is listed on stdout, after `CALLED`.
+pub const LIST_CALLS: &str = "LIST_DRIVER_CALLS";
+pub const CALLED: &str = "called ";
+
+fn note_call(symbol: &str) {
+    static IS_LISTING: LazyLock<bool> = LazyLock::new(|| std::env::var_os(LIST_CALLS).is_some());
+    if *IS_LISTING {
+        println!("\n{CALLED}{symbol}");
+    }
+}
+
 macro_rules! functions {
     ($($name:ident($($arg:ident: $type:ty),*);)*) => {$(
         pub unsafe fn $name($($arg: $type),*) -> i32 {
+            note_call(stringify!($name));
             let address = cuscope::sim::driver_symbol(stringify!($name)).expect(stringify!($name));
             // SAFETY: the signature is that of `cuda.h`, and the caller vouches for the arguments.
             unsafe { std::mem::transmute::<*const c_void, unsafe extern "C" fn($($type),*) -> i32>(address)($($arg),*) }
@@ -33,7 +46,7 @@ macro_rules! code {
 /// Calls a driver function that must succeed.
 macro_rules! must {
     ($name:ident($($arg:expr),*)) => {
-        assert_eq!($crate::support::cu::code!($name($($arg),*)), 0, stringify!($name))
+        assert_eq!($crate::support::cu::code!($name($($arg),*)), $crate::support::SUCCESS, stringify!($name))
     };
 }
 

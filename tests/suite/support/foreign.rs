@@ -1,5 +1,6 @@
 //! What other libraries do behind cuscope's back.
 
+use super::codes::*;
 use super::cu::{Address, Handle, code, get, must};
 use cuscope::{Context, sim};
 
@@ -69,8 +70,8 @@ pub fn is_pool_memory_in_use() -> bool {
     const USED_NOW: i32 = 7;
     let mut pool = 0;
     match code!(cuDeviceGetDefaultMemPool(&mut pool, 0)) {
-        2 => return false, // under `ulimit -v` there is no pool
-        code => assert_eq!(code, 0),
+        OUT_OF_MEMORY => return false, // under `ulimit -v` there is no pool
+        code => assert_eq!(code, SUCCESS),
     }
     let used: u64 = get!(|out| cuMemPoolGetAttribute(pool, USED_NOW, out));
     used > 0
@@ -99,7 +100,7 @@ pub fn while_capturing<T>(context: &Context, stream: Handle, work: impl FnOnce()
     push(handle(context));
     must!(cuMemsetD8Async(memory, 2, 4, stream));
     let mut graph = 0;
-    assert_eq!(code!(cuStreamEndCapture(stream, &mut graph)), 0, "the capture was ruined");
+    assert_eq!(code!(cuStreamEndCapture(stream, &mut graph)), SUCCESS, "the capture was ruined");
     let runnable = get!(|out| cuGraphInstantiateWithFlags(out, graph, 0));
     must!(cuGraphLaunch(runnable, stream));
     must!(cuStreamSynchronize(stream));

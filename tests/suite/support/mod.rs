@@ -1,9 +1,12 @@
 //! What the tests share.
 
+pub mod codes;
 pub mod cu;
 pub mod foreign;
 pub mod heap;
 pub mod kernels;
+
+pub use codes::*;
 
 use cuscope::{Context, Device, DropFailure, Error, Result, sim};
 use std::fmt::Debug;

@@ -1,0 +1,34 @@
+//! The values of `CUresult` that the tests name, from `cuda.h`.
+
+pub const SUCCESS: i32 = 0;
+pub const INVALID_VALUE: i32 = 1;
+pub const OUT_OF_MEMORY: i32 = 2;
+pub const NOT_INITIALIZED: i32 = 3;
+pub const STUB_LIBRARY: i32 = 34;
+pub const DEVICE_UNAVAILABLE: i32 = 46;
+pub const INVALID_DEVICE: i32 = 101;
+pub const INVALID_IMAGE: i32 = 200;
+pub const INVALID_CONTEXT: i32 = 201;
+pub const PEER_ACCESS_UNSUPPORTED: i32 = 217;
+pub const INVALID_PTX: i32 = 218;
+pub const FILE_NOT_FOUND: i32 = 301;
+pub const OPERATING_SYSTEM: i32 = 304;
+pub const INVALID_HANDLE: i32 = 400;
+pub const ILLEGAL_STATE: i32 = 401;
+pub const NOT_FOUND: i32 = 500;
+pub const NOT_READY: i32 = 600;
+pub const ILLEGAL_ADDRESS: i32 = 700;
+pub const CONTEXT_IS_DESTROYED: i32 = 709;
+pub const HOST_MEMORY_ALREADY_REGISTERED: i32 = 712;
+pub const HOST_MEMORY_NOT_REGISTERED: i32 = 713;
+pub const TENSOR_MEMORY_LEAK: i32 = 721;
+pub const NOT_PERMITTED: i32 = 800;
+pub const NOT_SUPPORTED: i32 = 801;
+pub const COMPAT_NOT_SUPPORTED_ON_DEVICE: i32 = 804;
+pub const STREAM_CAPTURE_UNSUPPORTED: i32 = 900;
+pub const STREAM_CAPTURE_INVALIDATED: i32 = 901;
+pub const STREAM_CAPTURE_UNJOINED: i32 = 904;
+pub const STREAM_CAPTURE_ISOLATION: i32 = 905;
+pub const STREAM_CAPTURE_IMPLICIT: i32 = 906;
+pub const CAPTURED_EVENT: i32 = 907;
+pub const UNKNOWN: i32 = 999;
