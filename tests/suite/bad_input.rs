@@ -22,14 +22,22 @@ fn constructors_outside_a_scope_start_no_driver() {
 }
 
 #[cuscope::test(simulator)]
-fn a_driver_that_cannot_start_says_why_and_can_be_tried_again() -> Result<()> {
+fn a_driver_that_is_too_old_names_both_versions() {
     sim::set_driver_version(11080);
     refused(Device::count(), &["11.8", "12.0", "update"]);
-    sim::set_driver_version(12000);
+}
+
+#[cuscope::test(simulator)]
+fn a_driver_with_no_device_names_the_variable_that_hides_them() {
     sim::set_devices(0);
     refused(Context::primary(0), &["no CUDA device", "CUDA_VISIBLE_DEVICES"]);
+}
+
+#[cuscope::test(simulator)]
+fn a_start_that_failed_can_be_tried_again() -> Result<()> {
+    sim::set_driver_version(12000);
     sim::set_devices(3);
-    sim::fail_next("cuInit", 34);
+    sim::fail_next("cuInit", STUB_LIBRARY);
     refused(Context::create(0), &["stub", "search path"]);
     assert_eq!(Device::count()?, 3);
     Ok(())
@@ -56,25 +64,36 @@ fn out_of_memory_says_how_much_and_where_and_loses_nothing() -> Result<()> {
 }
 
 #[cuscope::test]
-fn sizes_lengths_and_ranges_are_checked() -> Result<()> {
+fn a_size_that_overflows_is_refused() -> Result<()> {
     let _scope = Device::get(0)?.enter()?;
     for len in [usize::MAX, usize::MAX / 8 + 1, usize::MAX / 8] {
         refused(DeviceBuffer::<u64>::zeroed(len), &["overflows", &len.to_string()]);
         refused(PinnedBuffer::<u64>::zeroed(len), &["overflows"]);
     }
     refused(PinnedBuffer::<u8>::zeroed(isize::MAX as usize), &["overflows"]);
+    Ok(())
+}
 
+#[cuscope::test]
+fn a_copy_between_different_lengths_is_refused_and_changes_nothing() -> Result<()> {
+    let _scope = Device::get(0)?.enter()?;
     let (mut three, stream) = (DeviceBuffer::from_slice(&[1, 2, 3])?, Stream::new()?);
     refused(three.copy_from_slice(&[0; 2]), &["2 elements into 3"]);
     refused(three.copy_to_slice(&mut [0; 4]), &["3 elements into 4"]);
     refused(three.copy_from(&DeviceBuffer::zeroed(5)?), &["5 elements into 3"]);
     refused(three.copy_from_pinned(&PinnedBuffer::zeroed(1)?, &stream), &["1 elements into 3"]);
     refused(three.copy_to_pinned(&mut PinnedBuffer::zeroed(0)?, &stream), &["3 elements into 0"]);
+    assert_eq!(three.to_vec()?, [1, 2, 3]);
+    Ok(())
+}
+
+#[cuscope::test]
+fn a_range_outside_the_buffer_is_refused() -> Result<()> {
+    let mut three = DeviceBuffer::from_slice_in(&[1, 2, 3], &Context::primary(0)?)?;
     refused(three.slice(1..4), &["1..4", "3 elements"]);
     refused(three.slice((Bound::Included(2), Bound::Excluded(1))), &["2..1"]);
     refused(three.slice_mut(..=usize::MAX), &["3 elements"]);
     refused(three.split_at_mut(4), &["0..4"]);
-    assert_eq!(three.to_vec()?, [1, 2, 3]);
     Ok(())
 }
 
@@ -135,10 +154,10 @@ fn mixing_contexts_names_both_before_any_driver_call() -> Result<()> {
 fn the_advice_for_a_code_names_its_real_cause() -> Result<()> {
     let gpu = Context::primary(0)?;
     let cases: [(i32, &[&str]); 4] = [
-        (804, &["forward-compatibility", "search path"]),
-        (46, &["exclusive mode", "this process", "Context::primary"]),
-        (700, &["whole process"]),
-        (721, &["TENSOR_MEMORY_LEAK", "whole process"]),
+        (COMPAT_NOT_SUPPORTED_ON_DEVICE, &["forward-compatibility", "search path"]),
+        (DEVICE_UNAVAILABLE, &["exclusive mode", "this process", "Context::primary"]),
+        (ILLEGAL_ADDRESS, &["whole process"]),
+        (TENSOR_MEMORY_LEAK, &["TENSOR_MEMORY_LEAK", "whole process"]),
     ];
     for (code, parts) in cases {
         sim::fail_next("cuCtxSynchronize", code);

@@ -105,28 +105,33 @@ fn assert_fails(test: &str, driver: &str, parts: &[&str]) {
     );
 }
 
-#[test]
-fn each_kind_of_mistake_fails_with_its_cause() {
-    let made_here = format!("leak: the buffer owned by context 2 on device 1, made at {}", file!());
-    let cases: [(&str, &[&str]); 13] = [
-        ("leaks", &[&made_here, "with context 1 on device 0 current"]),
-        ("leaks_a_raw_handle", &["leak: 8 bytes of device memory", "device 1", "made by"]),
-        ("leaves_a_scope_open", &["unbalanced stack", "context 1 on device 1"]),
-        ("leaves_a_foreign_push", &["unbalanced stack: other code"]),
-        (
-            "frees_under_the_wrong_device",
-            &["violation: wrong-context: cuMemFree with context 2 on device 1 current", "owned by context 1 on device 0"],
-        ),
-        ("breaks_a_rule_at_exit", &["violation: invalid-release: cuDevicePrimaryCtxRelease"]),
-        ("crashes_at_exit", &["SIGABRT"]),
-        ("exits_early", &["ended before its body did"]),
-        ("returns_an_error", &["returned an error: NoDevice"]),
-        ("panics", &["panicked: on purpose", "printed first"]),
-        ("leaks_in_place_of_a_panic", &["did not panic", "leak: the context"]),
-        ("panics_with_another_message", &["\"that\", which does not contain \"this\""]),
-        ("is_noisy", &["noise"]),
-    ];
-    cases.iter().for_each(|(test, parts)| assert_fails(&format!("bad::{test}"), "sim", parts));
+mod fails_with_its_cause {
+    /// Each runs the test of the same name in `bad`, and looks for these parts in its output.
+    macro_rules! cases {
+        ($($name:ident: $($part:expr),+;)*) => {$(
+            #[test]
+            fn $name() {
+                super::assert_fails(concat!("bad::", stringify!($name)), "sim", &[$($part),+]);
+            }
+        )*};
+    }
+
+    cases! {
+        leaks: concat!("leak: the buffer owned by context 2 on device 1, made at ", file!()), "with context 1 on device 0 current";
+        leaks_a_raw_handle: "leak: 8 bytes of device memory", "device 1", "made by";
+        leaves_a_scope_open: "unbalanced stack", "context 1 on device 1";
+        leaves_a_foreign_push: "unbalanced stack: other code";
+        frees_under_the_wrong_device:
+            "violation: wrong-context: cuMemFree with context 2 on device 1 current", "owned by context 1 on device 0";
+        breaks_a_rule_at_exit: "violation: invalid-release: cuDevicePrimaryCtxRelease";
+        crashes_at_exit: "SIGABRT";
+        exits_early: "ended before its body did";
+        returns_an_error: "returned an error: NoDevice";
+        panics: "panicked: on purpose", "printed first";
+        leaks_in_place_of_a_panic: "did not panic", "leak: the context";
+        panics_with_another_message: "\"that\", which does not contain \"this\"";
+        is_noisy: "noise";
+    }
 }
 
 #[test]

@@ -6,24 +6,38 @@ use cuscope::{BufferPool, Context, DeviceBuffer, Error, Event, Module, PinnedBuf
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-#[cuscope::test(simulator, allow_leaks, stderr = silent)]
-fn close_returns_the_error_that_a_drop_would_report() -> Result<()> {
-    let _scope = Context::primary(0)?.enter()?;
-    let pool = BufferPool::new(&Stream::new()?, 4096);
-    drop(DeviceBuffer::<u8>::zeroed_in(1, &pool)?);
-    let check = |call, close: Box<dyn FnOnce() -> Result<()>>| {
-        sim::fail_next(call, 999);
-        refused(close(), &[call, "999"]);
-    };
-    check("cuMemFreeAsync", Box::new(|| DeviceBuffer::<u8>::zeroed(1)?.close()));
-    check("cuMemFreeAsync", Box::new(|| pool.close()));
-    check("cuMemFree", Box::new(|| PinnedBuffer::<u8>::zeroed(1)?.close()));
-    check("cuStreamDestroy", Box::new(|| Stream::new()?.close()));
-    check("cuEventDestroy", Box::new(|| Event::new()?.close()));
-    check("cuModuleUnload", Box::new(|| Module::load(PTX)?.close()));
-    check("cuCtxDestroy", Box::new(|| Context::create(1)?.close()));
-    check("cuDevicePrimaryCtxRelease", Box::new(|| Context::primary(1)?.close()));
-    Ok(())
+mod close_returns_the_error_that_a_drop_would_report {
+    use super::*;
+
+    macro_rules! cases {
+        ($($name:ident: $call:literal fails in $resource:expr;)*) => {$(
+            #[cuscope::test(simulator, allow_leaks, stderr = silent)]
+            fn $name() -> Result<()> {
+                let _scope = Context::primary(0)?.enter()?;
+                let resource = $resource?;
+                sim::fail_next($call, UNKNOWN);
+                refused(resource.close(), &[$call, "UNKNOWN"]);
+                Ok(())
+            }
+        )*};
+    }
+
+    fn warm_pool() -> Result<BufferPool> {
+        let pool = BufferPool::new(&Stream::new()?, 4096);
+        drop(DeviceBuffer::<u8>::zeroed_in(1, &pool)?);
+        Ok(pool)
+    }
+
+    cases! {
+        buffer: "cuMemFreeAsync" fails in DeviceBuffer::<u8>::zeroed(1);
+        pool: "cuMemFreeAsync" fails in warm_pool();
+        pinned: "cuMemFree" fails in PinnedBuffer::<u8>::zeroed(1);
+        stream: "cuStreamDestroy" fails in Stream::new();
+        event: "cuEventDestroy" fails in Event::new();
+        module: "cuModuleUnload" fails in Module::load(PTX);
+        created_context: "cuCtxDestroy" fails in Context::create(1);
+        primary_context: "cuDevicePrimaryCtxRelease" fails in Context::primary(1);
+    }
 }
 
 #[cuscope::test(simulator, allow_leaks, stderr = silent)]
@@ -36,14 +50,14 @@ fn a_hook_hears_every_failure_may_use_cuscope_and_may_panic() -> Result<()> {
         assert!(
             failure.resource == "event"
                 && failure.context == id
-                && matches!(failure.error, Error::Driver { code: 999, .. })
+                && matches!(failure.error, Error::Driver { code: UNKNOWN, .. })
         );
         assert_eq!(own.scope(|| DeviceBuffer::from_slice(&[1])?.to_vec()).unwrap(), [1]);
         HEARD.fetch_add(1, SeqCst);
         std::panic::panic_any(scopeguard::guard((), |()| panic!("even the payload's drop")));
     });
     for _ in 0..3 {
-        sim::fail_next("cuEventDestroy", 999);
+        sim::fail_next("cuEventDestroy", UNKNOWN);
         drop(Event::new_in(&gpu)?);
         assert_current(None);
     }
@@ -54,8 +68,12 @@ fn a_hook_hears_every_failure_may_use_cuscope_and_may_panic() -> Result<()> {
 fn one_line_for_each_context_and_cause(stderr: &str) {
     let count =
         |device: &str, code: &str| stderr.lines().filter(|line| line.contains(device) && line.contains(code)).count();
-    let counts =
-        [count("device 0", "999"), count("device 0", "304"), count("device 1", "999"), count("device 1", "304")];
+    let counts = [
+        count("device 0", "UNKNOWN"),
+        count("device 0", "OPERATING_SYSTEM"),
+        count("device 1", "UNKNOWN"),
+        count("device 1", "OPERATING_SYSTEM"),
+    ];
     assert_eq!((counts, stderr.lines().count()), ([1; 4], 4), "{stderr}");
 }
 
@@ -63,7 +81,7 @@ fn one_line_for_each_context_and_cause(stderr: &str) {
 fn the_default_hook_does_not_repeat_itself() -> Result<()> {
     let contexts = <[_; 2]>::from(two_contexts()?);
     for round in 0..20 {
-        sim::fail_next("cuEventDestroy", [999, 304][round / 2 % 2]);
+        sim::fail_next("cuEventDestroy", [UNKNOWN, OPERATING_SYSTEM][round / 2 % 2]);
         drop(Event::new_in(&contexts[round % 2])?);
     }
     Ok(())
@@ -80,7 +98,7 @@ fn after_a_fault_10_000_drops_print_one_line() -> Result<()> {
         .map(|_| Ok((DeviceBuffer::<u8>::zeroed_in(8, &gpu)?, Event::new_in(&gpu)?)))
         .collect::<Result<Vec<_>>>()?;
     Kernels::load(&gpu)?.fault(&gpu.default_stream()?)?;
-    assert!(matches!(gpu.synchronize(), Err(Error::Driver { code: 700, .. })));
+    assert!(matches!(gpu.synchronize(), Err(Error::Driver { code: ILLEGAL_ADDRESS, .. })));
     drop(all);
     settle();
     Ok(())
@@ -95,7 +113,7 @@ fn the_default_hook_ignores_a_stderr_that_fails() -> Result<()> {
     assert_eq!(unsafe { libc::dup2(full.as_raw_fd(), 2) }, 2);
     static PANICS: AtomicUsize = AtomicUsize::new(0);
     std::panic::set_hook(Box::new(|_| _ = PANICS.fetch_add(1, SeqCst)));
-    sim::fail_next("cuEventDestroy", 999);
+    sim::fail_next("cuEventDestroy", UNKNOWN);
     drop(Event::new_in(&Context::primary(0)?)?);
     assert_eq!((sim::cancel_failures(), PANICS.load(SeqCst)), (0, 0));
     Ok(())

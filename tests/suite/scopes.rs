@@ -23,35 +23,53 @@ fn the_opening_example() -> Result<()> {
     Ok(())
 }
 
-#[cuscope::test]
-fn every_way_out_restores_the_thread() -> Result<()> {
+/// Checks that a way out of a scope restores the thread: with no scope around it, in another context's, and in the same one's.
+fn assert_restores_the_thread(way_out: impl Fn(&Context)) -> Result<()> {
     let (outer, inner) = two_contexts()?;
-    let by_question_mark = || with_context!(inner, { Err(Error::NoContext)? });
-    let by_return = || -> Result<u32> {
-        with_context!(inner, { return Ok(7) })?;
+    for around in [None, Some(&outer), Some(&inner)] {
+        let _around = around.map(Context::enter).transpose()?;
+        way_out(&inner);
+        assert_current(around);
+    }
+    Ok(())
+}
+
+#[cuscope::test]
+fn a_question_mark_leaves_the_scope() -> Result<()> {
+    let fails = |gpu: &Context| with_context!(gpu, { Err(Error::NoContext)? });
+    assert_restores_the_thread(|gpu| assert!(matches!(fails(gpu), Err::<(), _>(Error::NoContext))))
+}
+
+#[cuscope::test]
+fn a_return_leaves_the_scope() -> Result<()> {
+    let returns = |gpu: &Context| -> Result<u32> {
+        with_context!(gpu, { return Ok(7) })?;
         Ok(0)
     };
-    let all_ways = |expected| {
-        assert!(matches!(by_question_mark(), Err::<(), _>(Error::NoContext)));
-        assert_current(expected);
-        assert_eq!(by_return().unwrap(), 7);
-        assert_current(expected);
-        let mut rounds = 0;
+    assert_restores_the_thread(|gpu| assert_eq!(returns(gpu), Ok(7)))
+}
+
+#[cuscope::test]
+fn continue_and_break_leave_the_scope() -> Result<()> {
+    assert_restores_the_thread(|gpu| {
+        let (before, mut rounds) = (Context::current(), 0);
         loop {
             rounds += 1;
-            assert_current(expected);
-            with_context!(inner, { if rounds == 1 { continue } else { break } }).unwrap()
+            assert_current(before.as_ref());
+            with_context!(gpu, { if rounds == 1 { continue } else { break } }).unwrap()
         }
         assert_eq!(rounds, 2);
-        assert_current(expected);
-        assert!(catch_unwind(|| with_context!(inner, { panic!("on purpose") })).is_err());
-        assert_current(expected);
-        assert!(matches!(inner.scope(|| Err::<(), _>(Error::NoDevice)), Err(Error::NoDevice)));
-        assert_current(expected);
-    };
-    all_ways(None);
-    with_context!(outer, { all_ways(Some(&outer)) })?;
-    with_context!(inner, { all_ways(Some(&inner)) })
+    })
+}
+
+#[cuscope::test]
+fn a_panic_leaves_the_scope() -> Result<()> {
+    assert_restores_the_thread(|gpu| assert!(catch_unwind(|| with_context!(gpu, { panic!("on purpose") })).is_err()))
+}
+
+#[cuscope::test]
+fn a_closures_error_leaves_the_scope() -> Result<()> {
+    assert_restores_the_thread(|gpu| assert_eq!(gpu.scope(|| Err::<(), _>(Error::NoDevice)), Err(Error::NoDevice)))
 }
 
 #[cuscope::test(simulator)]
@@ -59,8 +77,8 @@ fn an_entry_that_fails_leaves_the_thread_as_found() -> Result<()> {
     let (outer, inner) = two_contexts()?;
     let _outer = outer.enter()?;
     for call in ["cuCtxGetCurrent", "cuCtxGetId", "cuCtxPushCurrent"] {
-        sim::fail_next(call, 999);
-        refused(with_context!(inner, { unreachable!() }).map(|()| ()), &[call, "999"]);
+        sim::fail_next(call, UNKNOWN);
+        refused(with_context!(inner, { unreachable!() }).map(|()| ()), &[call, "UNKNOWN"]);
         assert_current(Some(&outer));
     }
     Ok(())

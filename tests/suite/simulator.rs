@@ -1,86 +1,240 @@
 //! The mistakes that the simulator reports, and the correct programs that it does not.
 
-use crate::support::cu::{code, get, must};
-use crate::support::kernels::{Kernels, ONE_THREAD};
+use crate::support::cu::{Address, Handle, code, get, must};
+use crate::support::kernels::{Kernels, ONE_THREAD, PTX};
 use crate::support::*;
-use cuscope::{Context, DeviceBuffer, Module, Result, Stream, args, sim};
+use cuscope::sim::ViolationKind::{self, *};
+use cuscope::{Context, ContextGuard, DeviceBuffer, Event, Function, Module, Result, Stream, args, sim};
 
+/// Checks that there was exactly one violation, of this kind, and that its text has all of `parts`.
 #[track_caller]
-fn assert_reported(parts: &[&str]) {
-    let found: Vec<String> = sim::take_violations().iter().map(ToString::to_string).collect();
-    assert!(found.len() == 1 && parts.iter().all(|part| found[0].contains(part)), "{found:#?}");
+fn assert_reported(kind: ViolationKind, parts: &[&str]) {
+    let found = sim::take_violations();
+    assert!(found.len() == 1 && found[0].kind() == kind, "{found:#?}");
+    assert!(parts.iter().all(|part| found[0].to_string().contains(part)), "{}", found[0]);
 }
 
 #[cuscope::test(simulator)]
-fn a_use_or_release_without_the_owner_current() -> Result<()> {
-    let (owner, other) = two_contexts()?;
-    let scope = owner.enter()?;
-    let (memory, stream, event) = (foreign::allocate(64), foreign::stream(), get!(|out| cuEventCreate(out, 0)));
-    drop(scope);
+fn a_release_with_no_context_current() -> Result<()> {
+    let owner = Context::primary(0)?;
+    let stream = owner.scope(|| Result::Ok(foreign::stream()))?;
     must!(cuStreamDestroy_v2(stream));
-    assert_reported(&[
-        "cuStreamDestroy with no context current",
-        "a stream, owned by context 1 on device 0",
-        "made by",
-    ]);
+    let parts = ["cuStreamDestroy with no context current", "a stream, owned by context 1 on device 0", "made by"];
+    assert_reported(WrongContext, &parts);
+    Ok(())
+}
+
+#[cuscope::test(simulator, allow_leaks)]
+fn a_use_under_another_context() -> Result<()> {
+    let (owner, other) = two_contexts()?;
+    let memory = owner.scope(|| Result::Ok(foreign::allocate(64)))?;
     let _scope = other.enter()?;
     must!(cuMemsetD8_v2(memory, 0, 1));
-    assert_reported(&["cuMemsetD8 with context 2 on device 1 current", "64 bytes of device memory"]);
+    assert_reported(WrongContext, &["cuMemsetD8 with context 2 on device 1 current", "64 bytes of device memory"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_release_under_another_context() -> Result<()> {
+    let (owner, other) = two_contexts()?;
+    let (memory, event) = owner.scope(|| Result::Ok((foreign::allocate(64), get!(|out| cuEventCreate(out, 0)))))?;
+    let _scope = other.enter()?;
     must!(cuMemFree_v2(memory));
-    assert_reported(&["cuMemFree", "wrong context"]);
+    assert_reported(WrongContext, &["cuMemFree"]);
     must!(cuEventDestroy_v2(event));
-    assert_reported(&["an event"]);
+    assert_reported(WrongContext, &["an event"]);
     Ok(())
 }
 
-#[cuscope::test(simulator)]
-fn handles_and_addresses_that_are_stale() -> Result<()> {
-    let gpu = Context::primary(0)?;
+/// Makes something in a context that is then destroyed, and enters another.
+fn from_a_destroyed_context<T>(make: impl FnOnce() -> T) -> Result<(T, ContextGuard)> {
+    let scope = Context::primary(0)?.enter()?;
     let doomed = get!(|out| cuCtxCreate_v2(out, 0, 0));
-    let (memory, event) = (foreign::allocate(64), get!(|out| cuEventCreate(out, 0)));
+    let made = make();
     must!(cuCtxDestroy_v2(doomed));
-    let _scope = gpu.enter()?;
-    assert_eq!(code!(cuEventDestroy_v2(event)), 400);
-    assert_reported(&["event", "destroyed"]);
-    assert_eq!(code!(cuMemFree_v2(memory)), 1);
-    assert_reported(&["freed twice"]);
-    assert_eq!(code!(cuCtxGetId(doomed, &mut 0)), 709);
-    assert_reported(&["context", "destroyed"]);
+    Ok((made, scope))
+}
+
+#[cuscope::test(simulator)]
+fn an_event_of_a_destroyed_context() -> Result<()> {
+    let (event, _scope) = from_a_destroyed_context(|| get!(|out| cuEventCreate(out, 0)))?;
+    assert_eq!(code!(cuEventDestroy_v2(event)), INVALID_HANDLE);
+    assert_reported(StaleHandle, &["event", "destroyed"]);
     Ok(())
 }
 
 #[cuscope::test(simulator)]
-fn a_race_whichever_side_runs_first() -> Result<()> {
-    let gpu = Context::primary(0)?;
-    let (_scope, kernels) = (gpu.enter()?, Kernels::load(&gpu)?);
-    let (streams, event) = ([Stream::new()?, Stream::new()?], cuscope::Event::new()?);
-    let memory = foreign::allocate(64);
-    let fill = |on: usize, offset| must!(cuMemsetD8Async(memory + offset, 1, 32, streams[on].as_raw() as _));
+fn the_handle_of_a_destroyed_context() -> Result<()> {
+    let (context, _scope) = from_a_destroyed_context(foreign::current)?;
+    assert_eq!(code!(cuCtxGetId(context, &mut 0)), CONTEXT_IS_DESTROYED);
+    assert_reported(StaleHandle, &["context", "destroyed"]);
+    Ok(())
+}
 
-    fill(0, 0);
-    fill(1, 32);
-    gpu.synchronize()?;
-    fill(0, 0);
-    streams[0].record(&event)?;
-    streams[1].wait(&event)?;
-    fill(1, 16);
-    streams[1].synchronize()?;
-    fill(0, 16);
-    assert_eq!(sim::take_violations(), [], "apart, ordered by an event, and ordered by the host");
+#[cuscope::test(simulator)]
+fn freeing_memory_of_a_destroyed_context() -> Result<()> {
+    let (memory, _scope) = from_a_destroyed_context(|| foreign::allocate(64))?;
+    assert_eq!(code!(cuMemFree_v2(memory)), INVALID_VALUE);
+    assert_reported(InvalidRelease, &["freed twice"]);
+    Ok(())
+}
 
-    fill(1, 0);
-    assert_reported(&["race", "nothing orders a write", "64 bytes"]);
-    gpu.synchronize()?;
+#[cuscope::test(simulator)]
+fn filling_memory_of_a_destroyed_context() -> Result<()> {
+    let (memory, _scope) = from_a_destroyed_context(|| foreign::allocate(64))?;
+    assert_eq!(code!(cuMemsetD8_v2(memory, 0, 1)), INVALID_VALUE);
+    assert_reported(InvalidAccess, &["not inside a live allocation"]);
+    Ok(())
+}
 
-    // The host sees the second one finish, but only after the first was queued.
-    let gate = kernels.hold(&streams[0])?;
-    fill(0, 0);
-    fill(1, 0);
-    streams[1].synchronize()?;
+/// Two streams, and 64 bytes that they fill without cuscope's ordering.
+struct Rig {
+    streams: [Stream; 2],
+    memory: Address,
+    _scope: ContextGuard,
+}
+
+impl Rig {
+    fn new() -> Result<Self> {
+        let _scope = Context::primary(0)?.enter()?;
+        Ok(Self { streams: [Stream::new()?, Stream::new()?], memory: foreign::allocate(64), _scope })
+    }
+
+    fn raw(&self, stream: usize) -> Handle {
+        self.streams[stream].as_raw() as Handle
+    }
+
+    /// Writes 32 bytes.
+    fn fill(&self, stream: usize, offset: u64) {
+        must!(cuMemsetD8Async(self.memory + offset, 1, 32, self.raw(stream)));
+    }
+
+    fn order(&self, earlier: usize, later: usize) -> Result<()> {
+        let event = Event::new()?;
+        self.streams[earlier].record(&event)?;
+        self.streams[later].wait(&event)
+    }
+
+    /// Captures a graph that forks from the first stream to the second and joins again, and replays it between other writes.
+    fn replay_with_a_branch(&self, in_the_branches: impl FnOnce()) -> Result<()> {
+        must!(cuStreamBeginCapture_v2(self.raw(0), 0));
+        self.fill(0, 16);
+        self.order(0, 1)?;
+        in_the_branches();
+        self.order(1, 0)?;
+        self.fill(0, 16);
+        let graph = get!(|out| cuStreamEndCapture(self.raw(0), out));
+        let runnable = get!(|out| cuGraphInstantiateWithFlags(out, graph, 0));
+        self.fill(0, 16);
+        must!(cuGraphLaunch(runnable, self.raw(0)));
+        self.fill(0, 16);
+        must!(cuGraphExecDestroy(runnable));
+        must!(cuGraphDestroy(graph));
+        Ok(())
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        must!(cuMemFree_v2(self.memory));
+    }
+}
+
+#[cuscope::test(simulator)]
+fn writes_to_different_bytes_do_not_race() -> Result<()> {
+    let rig = Rig::new()?;
+    rig.fill(0, 0);
+    rig.fill(1, 32);
+    assert_eq!(sim::take_violations(), []);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn writes_that_an_event_orders_do_not_race() -> Result<()> {
+    let rig = Rig::new()?;
+    rig.fill(0, 0);
+    rig.order(0, 1)?;
+    rig.fill(1, 16);
+    assert_eq!(sim::take_violations(), []);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn writes_that_the_host_orders_do_not_race() -> Result<()> {
+    let rig = Rig::new()?;
+    rig.fill(0, 0);
+    rig.streams[0].synchronize()?;
+    rig.fill(1, 16);
+    assert_eq!(sim::take_violations(), []);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn writes_that_nothing_orders_race() -> Result<()> {
+    let rig = Rig::new()?;
+    rig.fill(0, 0);
+    rig.fill(1, 16);
+    assert_reported(Race, &["nothing orders a write", "64 bytes"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn writes_race_even_if_the_later_one_runs_first_and_is_waited_for() -> Result<()> {
+    let rig = Rig::new()?;
+    let gate = Kernels::load(rig.streams[0].context())?.hold(&rig.streams[0])?;
+    rig.fill(0, 0);
+    rig.fill(1, 0);
+    rig.streams[1].synchronize()?;
     gate.open();
-    gpu.synchronize()?;
-    assert_reported(&["race"]);
-    must!(cuMemFree_v2(memory));
+    rig.streams[0].synchronize()?;
+    assert_reported(Race, &[]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn the_branches_of_a_graph_race_with_each_other() -> Result<()> {
+    let rig = Rig::new()?;
+    rig.replay_with_a_branch(|| [0, 1].into_iter().for_each(|stream| rig.fill(stream, 0)))?;
+    assert_reported(Race, &["64 bytes"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_branch_of_a_graph_does_not_race_with_what_comes_before_or_after() -> Result<()> {
+    let rig = Rig::new()?;
+    rig.replay_with_a_branch(|| [(0, 0), (1, 32)].into_iter().for_each(|(stream, offset)| rig.fill(stream, offset)))?;
+    assert_eq!(sim::take_violations(), []);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_free_on_a_capturing_stream() -> Result<()> {
+    let rig = Rig::new()?;
+    let answer = foreign::while_capturing(rig.streams[0].context(), rig.raw(0), || {
+        code!(cuMemFreeAsync(rig.memory, rig.raw(0)))
+    });
+    assert_eq!(answer, INVALID_VALUE);
+    assert_reported(Capture, &["capturing stream"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_call_in_a_host_callback() -> Result<()> {
+    let rig = Rig::new()?;
+    foreign::in_host_callback(rig.raw(0), || _ = code!(cuCtxSynchronize()));
+    rig.streams[0].synchronize()?;
+    assert_reported(InHostCallback, &["cuCtxSynchronize"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator, allow_leaks)]
+fn unloading_a_module_whose_kernel_is_queued() -> Result<()> {
+    let rig = Rig::new()?;
+    let module = std::mem::ManuallyDrop::new(Module::load(PTX)?);
+    let gate = Kernels::from_module(&module)?.hold(&rig.streams[0])?;
+    let raw = module.as_raw() as Handle;
+    gate.open_during(|| must!(cuModuleUnload(raw)));
+    assert_reported(ReleasedInUse, &["a kernel is still queued"]);
     Ok(())
 }
 
@@ -92,43 +246,62 @@ fn a_kernel_that_writes_what_it_was_given_to_read() -> Result<()> {
     // SAFETY: not upheld, on purpose; the simulator's memory comes to no harm.
     streams.iter().try_for_each(|stream| unsafe { kernels.poke.launch(stream, ONE_THREAD, args![&shared, 1u32]) })?;
     gpu.synchronize()?;
-    assert_reported(&["race", "kernel `poke`", &format!("made at {}", file!())]);
+    assert_reported(Race, &["kernel `poke`", &format!("made at {}", file!())]);
+    Ok(())
+}
+
+fn launch_a_kernel_named_nothing(stream: &Stream) -> Result<()> {
+    let kernel: Function = Module::load_in(".version 7.0\n.target sm_70\n.entry nothing() { ret; }", stream.context())?
+        .function("nothing")?;
+    // SAFETY: it has no parameters and touches nothing.
+    unsafe { kernel.launch(stream, ONE_THREAD, args![]) }
+}
+
+#[cuscope::test(simulator)]
+fn a_kernel_with_no_closure() -> Result<()> {
+    refused(launch_a_kernel_named_nothing(&Stream::new_in(&Context::primary(0)?)?), &["NOT_SUPPORTED"]);
+    assert_reported(NotSimulated, &["`nothing`", "register_kernel"]);
     Ok(())
 }
 
 #[cuscope::test(simulator, allow_leaks)]
-fn a_kernel_with_no_closure_or_one_that_panics() -> Result<()> {
+fn a_kernel_whose_closure_panics() -> Result<()> {
     let stream = Stream::new_in(&Context::primary(0)?)?;
-    let kernel = Module::load_in(".version 7.0\n.target sm_70\n.entry nothing() { ret; }", stream.context())?
-        .function("nothing")?;
-    // SAFETY: it has no parameters and touches nothing.
-    let launch = || unsafe { kernel.launch(&stream, ONE_THREAD, args![]) };
-    refused(launch(), &["NOT_SUPPORTED"]);
-    assert_reported(&["`nothing`", "register_kernel"]);
     sim::register_kernel("nothing", |k| panic!("grid {:?}, block {:?}", k.grid(), k.block()));
-    launch()?;
+    launch_a_kernel_named_nothing(&stream)?;
     refused(stream.synchronize(), &["LAUNCH_FAILED"]);
-    assert_reported(&["`nothing` panicked"]);
+    assert_reported(KernelPanic, &["`nothing` panicked"]);
     Ok(())
 }
 
 #[cuscope::test(simulator)]
 fn a_use_that_is_not_simulated_fails_by_name() -> Result<()> {
+    const PER_THREAD_STREAM: Handle = 2;
     let _scope = Context::primary(0)?.enter()?;
-    assert_eq!(code!(cuStreamQuery(2)), 801);
-    assert_reported(&["cuStreamQuery", "per-thread", "not implemented"]);
-    assert_eq!(sim::driver_symbol("cuArrayCreate_v2"), None);
+    assert_eq!(code!(cuStreamQuery(PER_THREAD_STREAM)), NOT_SUPPORTED);
+    assert_reported(NotSimulated, &["cuStreamQuery", "per-thread", "not implemented"]);
     Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_function_that_is_not_simulated_has_no_address() {
+    assert_eq!(sim::driver_symbol("cuArrayCreate_v2"), None);
+}
+
+#[cuscope::test(simulator)]
+fn a_lookup_of_a_form_that_is_not_simulated_names_that_form() {
+    assert_eq!(code!(cuGetProcAddress(c"cuCtxSynchronize".as_ptr(), &mut std::ptr::null(), 13000, 0)), NOT_SUPPORTED);
+    assert_reported(NotSimulated, &["cuCtxSynchronize_v2"]);
 }
 
 #[cuscope::test(simulator)]
 #[should_panic(expected = "no function named cuMemAloc")]
 fn a_misspelt_injection_is_not_ignored() {
-    sim::fail_next("cuMemAloc", 2);
+    sim::fail_next("cuMemAloc", OUT_OF_MEMORY);
 }
 
 #[cuscope::test(simulator)]
 #[should_panic(expected = "must be an error")]
 fn a_success_cannot_be_injected() {
-    sim::fail_after(0, 0);
+    sim::fail_after(0, SUCCESS);
 }

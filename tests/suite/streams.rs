@@ -6,21 +6,37 @@ use cuscope::{BufferPool, Context, DeviceBuffer, Error, Event, PinnedBuffer, Res
 use std::time::Duration;
 
 #[cuscope::test]
-fn events_and_streams_report_progress_and_time() -> Result<()> {
+fn a_stream_and_its_event_are_done_only_when_their_work_is() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let (kernels, stream, event) = (Kernels::load(&gpu)?, Stream::new_in(&gpu)?, Event::new_in(&gpu)?);
+    assert!(stream.is_done()? && event.is_done()?);
+    let gate = kernels.hold(&stream)?;
+    stream.record(&event)?;
+    assert!(!stream.is_done()? && !event.is_done()?);
+    gate.open_during(|| event.synchronize())?;
+    assert!(event.is_done()?);
+    Ok(())
+}
+
+#[cuscope::test]
+fn two_events_give_the_time_between_them() -> Result<()> {
     let gpu = Context::primary(0)?;
     let (_scope, kernels) = (gpu.enter()?, Kernels::load(&gpu)?);
     let (stream, start, end) = (Stream::new()?, Event::timed()?, Event::timed()?);
-    assert!(stream.is_done()? && end.is_done()?);
-    refused(end.elapsed_since(&start), &["never recorded"]);
-    refused(Event::new()?.elapsed_since(&start), &["Event::timed"]);
     stream.record(&start)?;
     start.synchronize()?;
     let gate = kernels.hold(&stream)?;
     stream.record(&end)?;
-    assert!(!stream.is_done()? && !end.is_done()?);
     assert!(gate.open_during(|| end.elapsed_since(&start))? >= Duration::from_millis(90));
     assert_eq!(start.elapsed_since(&end)?, Duration::ZERO);
-    assert!(end.is_done()?);
+    Ok(())
+}
+
+#[cuscope::test]
+fn events_that_have_no_time_say_why() -> Result<()> {
+    let _scope = Context::primary(0)?.enter()?;
+    refused(Event::timed()?.elapsed_since(&Event::timed()?), &["never recorded"]);
+    refused(Event::new()?.elapsed_since(&Event::timed()?), &["Event::timed"]);
     Ok(())
 }
 
@@ -162,7 +178,7 @@ fn a_stream_whose_release_failed_does_not_make_a_later_drop_harmful() -> Result<
         let mut buffer = DeviceBuffer::from_slice_in(&[0], &gpu)?;
         let gate = kernels.hold(&stream)?;
         buffer.copy_from_on(&source, &stream)?;
-        cuscope::sim::fail_next("cuEventCreate", 2);
+        cuscope::sim::fail_next("cuEventCreate", OUT_OF_MEMORY);
         gate.open_during(|| drop(stream));
         lender.map_or(Ok(()), Stream::close)?;
         foreign::while_capturing(&gpu, capturing.as_raw() as _, || drop(buffer));
