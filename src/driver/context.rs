@@ -138,23 +138,14 @@ impl ContextRef {
         }
     }
 
-    /// It can run the drop hook, so our stack must not be borrowed.
+    /// Tries the one call that [`Self::leave`] mostly comes to, and says whether that did it.
     #[inline(always)]
-    pub fn leave_or_report(&self, entered_by: EnteredBy) {
-        // Mostly one call does it. Whatever else there is to do stays out of the caller's code.
-        let has_left = running().is_some_and(|driver| match entered_by {
+    pub fn leave_in_one_call(&self, entered_by: EnteredBy) -> bool {
+        running().is_some_and(|driver| match entered_by {
             EnteredBy::AlreadyCurrent => driver.current_context().is_ok_and(|current| current == self.raw),
             EnteredBy::Pushed => driver.pop_context().is_ok(),
             EnteredBy::PushedOnEmpty | EnteredBy::Failed => false,
-        });
-        if !has_left {
-            self.leave_and_report(entered_by);
-        }
-    }
-
-    #[inline(never)]
-    fn leave_and_report(&self, entered_by: EnteredBy) {
-        self.report_scope(self.leave(entered_by));
+        })
     }
 
     /// How many times this context lies on top of the driver's stack, counted up to `most`.

@@ -110,7 +110,7 @@ impl Allocation {
     fn release_plain(&mut self, current: Current<'_>, block: Block, blocking: Blocking) -> Result<Progress> {
         let (memory, stream) = (self.source.stream().context().device_memory(), self.source.stream().open());
         if self.parked_at.is_none() && !self.usage.is_free_for(Access::Write)? {
-            memory.park(block, stream.as_raw(), *self.parked_at.insert(stream.progress().stamp_work()))?;
+            memory.park(block, stream.as_raw(), *self.parked_at.insert(stream.progress().note_work()))?;
         }
         if let Some(stamp) = self.parked_at {
             if memory.is_parked(block, stream.as_raw(), stamp)? && !stream.has_reached(current, stamp)? {

@@ -3,6 +3,7 @@
 //! Two rules make it work:
 //!
 //! 1. Whoever queues work reads the clock *afterwards*, and keeps that reading as the work's stamp.
+//!    (`usage.rs` also takes a provisional stamp beforehand.)
 //! 2. Whoever waits for a stream, or records an event on it, ticks the clock *beforehand*.
 //!
 //! Suppose a tick takes the clock from 5 to 6. Work with a stamp of 5 or less read the clock before
@@ -44,6 +45,7 @@ impl HighestStamp {
 #[derive(Default)]
 #[repr(align(128))]
 pub(super) struct LogicalClock {
+    /// One less than the time, which starts at 1 because 0 is `Stamp::NONE`.
     ticks: AtomicU64,
     /// Work up to this stamp is done on every stream of the context.
     pub done_everywhere: HighestStamp,
@@ -55,7 +57,7 @@ impl LogicalClock {
         Stamp(self.ticks.load(SeqCst) + 1)
     }
 
-    /// Moves the clock on, and returns the highest stamp that a wait which begins now will cover.
+    /// Moves the clock on, and returns the time that it showed before. A wait that begins now covers that stamp.
     pub fn tick(&self) -> Stamp {
         Stamp(self.ticks.fetch_add(1, SeqCst) + 1)
     }

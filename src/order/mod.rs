@@ -7,12 +7,12 @@
 //!
 //! ```text
 //!                            clock   the buffer's uses    driver calls
-//! stream 1 writes a buffer     1     1: wrote at 1        launch
-//! stream 1 writes it again     1     1: wrote at 1        launch
-//! stream 2 reads it            2     1: wrote at 1        record an event on 1, which covers stamp 1;
-//!                                    2: read at 2           2 waits for it; launch
-//! the host waits for 2         3     the same             synchronize, so 2 is done up to stamp 2
-//! stream 1 writes it           3     1: wrote at 3        launch, with no wait: the read is known to be done
+//! stream A writes a buffer     1     A: wrote at 1        launch
+//! stream A writes it again     1     A: wrote at 1        launch
+//! stream B reads it            2     A: wrote at 1        record an event on A, which covers stamp 1;
+//!                                    B: read at 2           B waits for it; launch
+//! the host waits for B         3     the same             synchronize, so B is done up to stamp 2
+//! stream A writes it           3     A: wrote at 3        launch, with no wait: the read is known to be done
 //! ```
 //!
 //! | File | What it has |

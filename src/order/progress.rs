@@ -23,21 +23,21 @@ impl StreamProgress {
 
     /// Notes that work has just been queued, and returns a stamp for all that is queued so far.
     #[inline]
-    pub fn stamp_work(&self) -> Stamp {
+    pub fn note_work(&self) -> Stamp {
         let stamp = self.clock.now();
         self.last_work.raise(stamp);
         stamp
     }
 
     /// Notes that other code may queue work on our memory at any time from now on.
-    pub(super) fn stamp_foreign_work(&self) -> Stamp {
+    pub(super) fn note_foreign_work(&self) -> Stamp {
         self.last_work.raise(Stamp::END_OF_STREAM);
         Stamp::END_OF_STREAM
     }
 
     /// Notes that a free has just been queued.
     #[inline]
-    pub fn stamp_free(&self) {
+    pub fn note_free(&self) {
         self.last_free.raise(self.clock.now());
     }
 

@@ -11,10 +11,11 @@
 //!
 //! The third step is there because the first stamp was read too early. Say we claim at stamp 5. Before
 //! our work is queued, another thread synchronizes the stream, and so learns that it is done up to 5.
-//! Our work would pass for finished. But that thread ticked the clock, so we confirm at 6.
+//! Our work would pass for finished. But that thread ticked the clock, so we confirm at 6. Our own claim
+//! ticks it too if it records an event, and confirming then changes nothing that matters.
 //!
-//! No use that conflicts with ours can come between the claim and the confirmation, since we borrow the
-//! memory until then: shared for a read, and exclusively for a write.
+//! Rust's borrows keep out any use of the *same bytes* that conflicts with ours until we have confirmed.
+//! But one record serves a whole buffer, so another thread can be writing another view of it meanwhile.
 
 use super::clock::Stamp;
 use super::live::LiveStream;
@@ -27,7 +28,8 @@ use smallvec::SmallVec;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// The number of uses from which on they are swept, to keep the list short.
+/// A read looks only at the writers. Once there are this many uses, it *sweeps*: it looks at all the
+/// readers too, to remove those that it can.
 const FIRST_SWEEP: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +86,7 @@ impl Use {
     fn note(&mut self, access: Access, stamp: Stamp) {
         self.last = self.last.max(stamp);
         if access == Access::Write {
+            // Not `stamp`, which can be older when two threads queue on one stream.
             self.last_write = self.last;
         }
     }
@@ -92,7 +95,7 @@ impl Use {
 /// The uses of one piece of memory, one for each stream.
 #[derive(Default)]
 struct Uses {
-    /// Every stream whose write may be unfinished, and as many others as fit without the heap.
+    /// Every stream whose write may be unfinished, and those readers that found room here without the heap.
     few: SmallVec<[Use; 3]>,
     /// The other readers. A new reader need not look at them, except in a sweep.
     many: Option<Box<ManyReaders>>,
@@ -164,23 +167,26 @@ impl Uses {
     ) -> Result<()> {
         let is_sweep = self.len() >= self.many.as_ref().map_or(0, |many| many.next_sweep).max(FIRST_SWEEP);
         let own_key = key_of(&stream.timeline);
-        let mut replaced = SmallVec::<[StreamKey; FIRST_SWEEP]>::new();
+        let mut removed = SmallVec::<[StreamKey; FIRST_SWEEP]>::new();
         for other in self.iter(access == Access::Write || is_sweep).filter(|other| other.key() != own_key) {
-            // Nobody waits for a dropped stream, so its read would never be known to be done. In a sweep
-            // the new reader waits for it, and takes its place.
+            // The host never synchronizes a dropped stream, so its read would stay here for ever.
             let is_dropped_reader = || other.is_done(other.last_write) && other.timeline.is_retired();
-            let replace = access == Access::Write || other.is_done(other.last) || (is_sweep && is_dropped_reader());
-            other.timeline.order_before(if replace { other.last } else { other.last_write }, stream.live(current))?;
-            if replace {
-                replaced.push(other.key());
+            let stands_in_for_it = access == Access::Write || (is_sweep && is_dropped_reader());
+            // To stand in for a use, this stream has to come after all of it, and not only after its writes.
+            let wait_for = if stands_in_for_it { other.last } else { other.last_write };
+            let is_finished = other.is_done(other.last);
+            other.timeline.order_before(wait_for, stream.live(current))?;
+            if stands_in_for_it || is_finished {
+                removed.push(other.key());
             }
         }
-        for key in replaced {
+        for key in removed {
             self.remove(key);
         }
         let mut own = self.take(stream);
-        // Stamped anew, so that whoever waits for this use also waits for the waits above.
-        own.note(access, stamp.max(stream.progress().stamp_work()));
+        // The waits that were just queued are work too, and need a stamp from after them. Otherwise this use
+        // could pass for done before the uses that it stands in for. `max` keeps a stamp of `END_OF_STREAM`.
+        own.note(access, stamp.max(stream.progress().note_work()));
         own.follows_all_writes = true;
         self.insert(own);
         let remaining = self.len();
@@ -198,6 +204,7 @@ impl Uses {
     fn confirm(&mut self, stream: &OpenStream, access: Access, stamp: Stamp) {
         let mut own = self.take(stream);
         if access == Access::Write {
+            // A stream that claimed another view meanwhile may have skipped our write as finished.
             let readers = self.many.iter_mut().flat_map(|many| many.readers.values_mut());
             self.few.iter_mut().chain(readers).for_each(|other| other.follows_all_writes = false);
         }
@@ -214,10 +221,10 @@ type Conflicts = SmallVec<[(Arc<Timeline>, Stamp); 3]>;
 pub(crate) struct Usage(Lock<Uses>);
 
 impl Usage {
-    /// Notes, for memory with no uses yet, that the work queued on `stream` so far may write it.
+    /// For memory that was just allocated on `stream`: notes that the work queued there so far may write it.
     #[inline(always)]
     pub fn begin_on(&mut self, stream: &OpenStream) {
-        let stamp = stream.progress().stamp_work();
+        let stamp = stream.progress().note_work();
         let first = Use { timeline: stream.timeline.clone(), last: stamp, last_write: stamp, follows_all_writes: true };
         self.0.get_mut().few.push(first);
     }
@@ -228,7 +235,8 @@ impl Usage {
         if is_claimed { Ok(()) } else { self.claim_and_wait(current, stream, access, stamp) }
     }
 
-    /// The host may have to wait here, so this is in relaxed capture mode even where its caller is not.
+    /// A capturing stream cannot wait for work outside its graph, so the host waits in its place, with the
+    /// lock held. Hence this is in relaxed capture mode even where its caller is not.
     #[cold]
     fn claim_and_wait(&self, current: Current<'_>, stream: &OpenStream, access: Access, stamp: Stamp) -> Result<()> {
         current.relaxed(|current| self.0.lock()?.claim_and_wait(current, stream, access, stamp))
@@ -236,7 +244,7 @@ impl Usage {
 
     /// Orders `stream` for an access that other code may queue on it at any time from now on.
     pub fn claim_for_other_code(&self, current: Current<'_>, stream: &OpenStream, access: Access) -> Result<()> {
-        self.claim(current, stream, access, stream.progress().stamp_foreign_work())
+        self.claim(current, stream, access, stream.progress().note_foreign_work())
     }
 
     /// The uses that conflict with an access and are not known to be done.
@@ -271,7 +279,8 @@ impl Usage {
         Ok(())
     }
 
-    /// Whether work that is queued on `stream` from now on comes after every use, without any wait.
+    /// Whether work that is queued on `stream` from now on comes after every use, so that a free can be
+    /// queued there with no wait. It takes `&mut self` only to spare the lock.
     #[inline]
     pub fn ends_on(&mut self, stream: &OpenStream) -> bool {
         let own_key = key_of(&stream.timeline);
@@ -287,12 +296,13 @@ pub(crate) fn queue_in_order<'a, T>(
     accesses: impl Iterator<Item = (&'a Usage, Access)> + Clone,
     queue: impl FnOnce(LiveStream<'_>) -> Result<T>,
 ) -> Result<T> {
-    let claimed_at = stream.progress().stamp_work();
+    let claimed_at = stream.progress().note_work();
     for (usage, access) in accesses.clone() {
         usage.claim(current, stream, access, claimed_at)?;
     }
+    // Even if this fails it may have queued something, so the claims are confirmed either way.
     let queued = queue(stream.live(current));
-    let stamp = stream.progress().stamp_work();
+    let stamp = stream.progress().note_work();
     if stamp != claimed_at {
         for (usage, access) in accesses {
             usage.0.lock()?.confirm(stream, access, stamp);

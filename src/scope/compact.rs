@@ -13,22 +13,25 @@
 //! ```
 //!
 //! The danger is another library's push. If it had pushed X between A and B, the driver would have
-//! A, X, B, C, and the pop that is meant for A would take X. We cannot see that push, but the manual
-//! asks that a push is popped before an older guard is dropped. Here A's guard was dropped while B was
-//! on the stack. X could not have been popped from under B, so there was no X. Without such a drop to
-//! go by, the frames below the doubtful gap stay.
+//! A, X, B, C, and the pop that is meant for A would take X. We cannot see that push. But our manual
+//! asks other code to pop what it pushed before any guard from before that push is dropped. Here A's
+//! guard was dropped while B was on the stack. X could not have been popped from under B, so there was
+//! no X. Where no such drop rules a push out, the gap is doubtful, and the frames below it stay.
+//!
+//! A frame that a future has put back keeps its old id, so the test can misjudge the gap under it. That
+//! does no harm: a future puts its frames back in one go, on top of a new frame of its own.
 
 use super::frame::Frame;
 use super::frames::Frames;
 use super::stack::{Cleanup, Stack, with_stack};
 use crate::driver::EnteredBy;
 
-/// Compacts if that would remove more frames than it puts back, which keeps the total cost linear.
+/// Compacts once the frames that it may be able to remove outnumber the open ones, which keeps the total cost linear.
 pub(super) fn compact_if_due() {
     let mut cleanup = Cleanup::default();
     with_stack(|stack| {
-        stack.left_by_compaction = stack.left_by_compaction.min(stack.closed);
-        let (removable, open) = (stack.closed - stack.left_by_compaction, stack.frames.len() - stack.closed);
+        stack.survived_compaction = stack.survived_compaction.min(stack.closed);
+        let (removable, open) = (stack.closed - stack.survived_compaction, stack.frames.len() - stack.closed);
         if removable <= open {
             return;
         }
@@ -40,7 +43,7 @@ pub(super) fn compact_if_due() {
                 stack.lift(&mut cleanup, |stack, top| stack.frames.len() > frames_to_keep && can_lift(stack, top));
             lifted.into_iter().rev().for_each(|frame| stack.put_back(&mut cleanup, frame));
         }
-        stack.left_by_compaction = stack.closed;
+        stack.survived_compaction = stack.closed;
     });
 }
 
@@ -57,15 +60,17 @@ fn highest_doubtful_gap(frames: &Frames) -> usize {
     highest
 }
 
-/// Whether the top of the driver's stack is what the top frame put there, and not another library's doing.
+/// Whether the top frame can be lifted without losing something that another library put on the driver's stack.
 fn can_lift(stack: &Stack, top: &Frame) -> bool {
     let below = stack.frames.iter().nth_back(1);
-    // A frame pushes its context only when another one is current. So if the driver has it twice in a
-    // row, another library has pushed it again, unless the second one belongs to the frame below.
-    let expects_one_copy =
+    // A frame pushes only when a different context is current. So if the driver has its context twice in a
+    // row, another library has pushed it again, unless the second copy belongs to the frame below.
+    let second_copy_would_be_foreign =
         top.entered_by != EnteredBy::AlreadyCurrent && below.is_none_or(|below| *below.context != *top.context);
-    match top.context.context_ref().copies_on_top(if expects_one_copy { 2 } else { 1 }) {
-        // Another library switched contexts in this scope. An open scope must stay, as we could not put that back.
+    let depth_to_look = if second_copy_would_be_foreign { 2 } else { 1 };
+    match top.context.context_ref().copies_on_top(depth_to_look) {
+        // Another library has made its own context current in this scope. The end of a scope undoes that,
+        // so a closed frame can go. An open one must stay, as we could not put that context back.
         Ok(0) => !top.is_open(),
         Ok(1) => true,
         _ => false,

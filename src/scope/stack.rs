@@ -2,10 +2,10 @@
 //!
 //! The driver has a stack of contexts for each thread, which says what *is* current. This one says what
 //! *should* be. Each scope has a frame here, which remembers its context and what entering it did to
-//! the driver's stack, so that leaving can undo exactly that.
+//! the driver's stack, so that its end can undo exactly that.
 //!
 //! The driver can only pop its top, but guards may be dropped in any order. So dropping a guard only
-//! marks its frame as closed. A closed frame is left, in the driver too, when it comes to be on top:
+//! marks its frame as closed. A closed frame is popped, here and in the driver, when it comes to be on top:
 //!
 //! ```text
 //!                      our frames        the driver's stack
@@ -39,18 +39,18 @@ pub(super) struct Stack {
     pub frames: Frames,
     /// How many of the frames are closed.
     pub closed: usize,
-    /// How many closed frames the last compaction had to leave. They do not count towards the next one.
-    pub left_by_compaction: usize,
-    /// The last compaction left the frames below this index alone: another library may have pushed a context between them.
+    /// How many closed frames the last compaction could not remove. They do not count towards the next one.
+    pub survived_compaction: usize,
+    /// The last compaction did not touch the frames below this index: another library may have pushed a context between them.
     pub compaction_floor: usize,
-    /// A multiple of `IDS_IN_A_BATCH` when the thread needs a new batch.
-    next_id: u64,
+    /// The last id that was given out. At a multiple of `IDS_IN_A_BATCH` the thread needs a new batch.
+    last_id: u64,
 }
 
 thread_local! {
     // It has no destructor, so scopes work in other thread-locals' destructors.
     static STACK: ManuallyDrop<RefCell<Stack>> = const {
-        let stack = Stack { frames: Frames::new(), closed: 0, left_by_compaction: 0, compaction_floor: 0, next_id: 0 };
+        let stack = Stack { frames: Frames::new(), closed: 0, survived_compaction: 0, compaction_floor: 0, last_id: 0 };
         ManuallyDrop::new(RefCell::new(stack))
     };
 }
@@ -80,11 +80,12 @@ impl Stack {
     #[inline(always)]
     fn new_id(&mut self) -> FrameId {
         static NEXT_BATCH: AtomicU64 = AtomicU64::new(0);
-        if self.next_id.is_multiple_of(IDS_IN_A_BATCH) {
-            self.next_id = NEXT_BATCH.fetch_add(IDS_IN_A_BATCH, Relaxed);
+        if self.last_id.is_multiple_of(IDS_IN_A_BATCH) {
+            self.last_id = NEXT_BATCH.fetch_add(IDS_IN_A_BATCH, Relaxed);
         }
-        self.next_id += 1;
-        FrameId(NonZeroU64::new(self.next_id).unwrap_or(NonZeroU64::MAX))
+        let id = NonZeroU64::MIN.saturating_add(self.last_id);
+        self.last_id = id.get();
+        FrameId(id)
     }
 
     fn pop(&mut self) -> Option<Frame> {
@@ -103,15 +104,15 @@ impl Stack {
             frame.closed_at = Some(now);
         }
         self.closed += 1;
-        // This drop can lower the floor, and so bring the frames that were left within reach.
+        // This drop may let the next compaction go deeper (see `compact.rs`), so all closed frames count again.
         if index < self.compaction_floor {
-            self.left_by_compaction = 0;
+            self.survived_compaction = 0;
         }
         true
     }
 
-    /// Takes frames off the top, and leaves their contexts in the driver, for as long as `should_lift`
-    /// says so of the top one. Returns the open frames, innermost first. The closed ones are gone for good.
+    /// Takes frames off the top, and undoes their entries in the driver, for as long as `should_lift` says
+    /// so of the top one. Returns the open frames, innermost first. The closed ones are gone for good.
     pub fn lift(&mut self, cleanup: &mut Cleanup, should_lift: impl Fn(&Self, &Frame) -> bool) -> Lifted {
         let mut open = Lifted::new();
         while self.frames.last().is_some_and(|top| should_lift(self, top)) {
@@ -125,7 +126,8 @@ impl Stack {
         open
     }
 
-    /// Enters the context of a frame that was lifted, and puts the frame on top.
+    /// Enters the context of a frame that was lifted, and puts the frame on top. If that fails, the
+    /// frame still goes there, and its end will have nothing to undo.
     pub fn put_back(&mut self, cleanup: &mut Cleanup, mut frame: Frame) {
         frame.entered_by = frame.context.context_ref().reenter().unwrap_or_else(|error| {
             cleanup.failures.push((frame.context.id(), error));
@@ -143,7 +145,8 @@ pub(super) fn open(context: &Context, entered_by: EnteredBy) -> FrameId {
         let repeats_context = stack.frames.last().is_some_and(|below| *below.context == *context);
         stack.frames.push(|| {
             let context = if repeats_context {
-                // SAFETY: the frame below stays until this one is dropped, or is lifted and so made owned.
+                // SAFETY: the frame below stays for as long as this one does. Once this one is off the stack,
+                // it is made owned before any user code can run.
                 unsafe { FrameContext::borrowed(context) }
             } else {
                 FrameContext::owned(context)
@@ -154,7 +157,8 @@ pub(super) fn open(context: &Context, entered_by: EnteredBy) -> FrameId {
     })
 }
 
-/// Ends the usual scope, which is the innermost, with no closed frame under it. Says whether this was one.
+/// The quick way to end the usual scope: the innermost, of a shallow stack that has no closed frame.
+/// For any other scope it does nothing, and says `false`.
 #[inline(always)]
 pub(super) fn close_innermost(id: FrameId) -> bool {
     let top = with_stack(|stack| {
@@ -162,17 +166,34 @@ pub(super) fn close_innermost(id: FrameId) -> bool {
         Some((frame.context, frame.entered_by))
     });
     let Some((context, entered_by)) = top else { return false };
-    context.context_ref().leave_or_report(entered_by);
+    undo_entry(context, entered_by);
     true
 }
 
-/// Ends any scope, and says whether its frame was on the stack.
+/// Ends any scope, and says whether its frame was on the stack, and not in a suspended future.
+/// The caller then compacts the stack if that is due.
 pub(super) fn close(id: FrameId) -> bool {
     let is_on_the_stack = with_stack(|stack| stack.mark_closed(id));
     while let Some(frame) = with_stack(|stack| if stack.frames.last()?.is_open() { None } else { stack.pop() }) {
-        frame.context.context_ref().leave_or_report(frame.entered_by);
+        undo_entry(frame.context, frame.entered_by);
     }
     is_on_the_stack
+}
+
+/// Restores the driver's stack for a frame that has been popped.
+#[inline(always)]
+fn undo_entry(context: FrameContext, entered_by: EnteredBy) {
+    #[inline(never)]
+    fn in_full(mut context: FrameContext, entered_by: EnteredBy) {
+        // The hook could drop the guard whose reference this borrows.
+        context.make_owned();
+        if let Err(error) = context.context_ref().leave(entered_by) {
+            hook::report("scope", context.id(), error);
+        }
+    }
+    if !context.context_ref().leave_in_one_call(entered_by) {
+        in_full(context, entered_by);
+    }
 }
 
 pub(super) fn innermost() -> Option<Context> {

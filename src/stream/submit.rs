@@ -105,7 +105,7 @@ impl Stream {
                 accesses.try_for_each(|(usage, access)| usage.claim_for_other_code(current, stream, access))?;
                 queue(live)
             }
-            Operation::Free => queue(live).inspect(|_| stream.progress().stamp_free()),
+            Operation::Free => queue(live).inspect(|_| stream.progress().note_free()),
             Operation::BlockingCopy => {
                 // The caller blocks anyway. Waiting here needs no event, and leaves this stream free.
                 accesses.clone().try_for_each(|(usage, access)| usage.wait(current, access, Some(stream)))?;

@@ -3,7 +3,7 @@
 //! The verdict on two accesses depends on what the program asked for, and never on which of them
 //! happened to run first. Operations are numbered as they are queued. One comes after another if
 //!
-//! - its queue does, by itself or through events, which its vector clock records; or
+//! - they are in one queue, or events chain their queues together, which its vector clock records; or
 //! - the host had seen the other finish before this one was queued.
 //!
 //! ```text

@@ -140,7 +140,7 @@ fn work_forever() {
             continue;
         };
         model.workers.idle -= 1;
-        model.queues.mark_seen(&operation.shows_the_host);
+        model.queues.mark_seen(&operation.seen_when_called);
         let fault = model.devices[operation.owner.device].fault;
         drop(model);
         run_programs_code(&operation, fault);

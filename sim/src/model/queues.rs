@@ -12,8 +12,9 @@
 //! is right, but it is a race. If the host synchronizes A first, the write is seen, and all that is queued
 //! from then on comes after it.
 //!
-//! A queue exists only while it has operations that are not seen. So a missing queue means that all of its
-//! work is finished and seen, and memory does not grow with the number of streams that ever were.
+//! A queue is removed once all its operations are finished and seen, so memory does not grow with the number
+//! of streams that ever were. A missing queue thus counts as finished and seen. If its stream is destroyed,
+//! only the operations that touch memory have to be seen: the host will seldom ask about the others.
 
 use super::handle::ContextInstance;
 use super::work::Work;
@@ -23,12 +24,13 @@ use std::sync::{Arc, Weak};
 
 pub(super) struct Operation {
     pub position: Position,
+    /// Its queue's owner, for the worker that has only the operation.
     pub owner: ContextInstance,
     pub work: Work,
     /// The operations of other queues that must finish before it can start.
     waits_for: VectorClock,
-    /// For a host callback, all that comes before it. The host sees that finished when it is called.
-    pub shows_the_host: VectorClock,
+    /// For a host callback, all the work that comes before it. That work counts as seen when the callback runs.
+    pub seen_when_called: VectorClock,
 }
 
 struct Queue {
@@ -36,21 +38,23 @@ struct Queue {
     waiting: VecDeque<Operation>,
     /// The operation that a worker thread has.
     running: Option<(Serial, Work)>,
-    /// What the next operation will come after, this queue's last one included. It leaves out what has been seen.
+    /// What the next operation will come after, this queue's last one included.
     clock: VectorClock,
     last_queued: Serial,
     last_finished: Serial,
     last_seen: Serial,
-    /// The last operation that a later one could race with.
+    /// The last operation that touches memory, frees aside.
     last_access: Serial,
-    /// Where to tell the race check that such an operation was seen. An entry lapses when no history remembers its accesses.
+    /// Those of such operations that are not seen yet, each with the cell in which the race check looks for
+    /// when it was. The cell is gone if that check has forgotten the operation.
     unseen_accesses: VecDeque<(Serial, Weak<SeenAt>)>,
-    /// Its stream is gone, so nothing more will be queued.
+    /// Its stream is destroyed, so nothing more will be queued. Ids are never reused.
     is_closed: bool,
 }
 
 impl Queue {
-    /// A queue of which everything up to `now` is finished and seen.
+    /// A stream's queue may have existed before, and events may still name its old operations. Starting the
+    /// marks at `now` keeps those finished and seen.
     fn new(owner: ContextInstance, now: Serial) -> Self {
         Self {
             owner,
@@ -77,7 +81,6 @@ impl Queue {
     }
 
     fn is_needed(&self) -> bool {
-        // The host cannot ask about a stream that is gone, so it would never see its last frees and callbacks.
         let must_be_seen = if self.is_closed { self.last_access } else { self.last_queued };
         self.last_finished < self.last_queued || self.last_seen < must_be_seen
     }
@@ -94,21 +97,24 @@ impl Queues {
     pub fn push(&mut self, id: QueueId, owner: ContextInstance, work: Work, waits_for: VectorClock) {
         let mut clock = self.end_of(id);
         clock.join(&waits_for);
+        // What the host has seen needs no entry: the race check orders this after it by its `SeenAt`. So
+        // clocks name only the queues that are busy, and stay small.
         clock.retain(|other, serial| self.queues.get(&other).is_some_and(|queue| queue.last_seen < serial));
-        let shows_the_host = if work.is_callback() { clock.clone() } else { VectorClock::default() };
+        let seen_when_called = if work.is_callback() { clock.clone() } else { VectorClock::default() };
 
         let queue = self.queues.entry(id).or_insert_with(|| Queue::new(owner, self.last_serial));
         self.last_serial += 1;
         clock.include(id, self.last_serial);
-        let own_clock = if work.touches_memory() { clock.clone() } else { VectorClock::default() };
-        let position = Position { queue: id, serial: self.last_serial, clock: own_clock, seen_at: Arc::default() };
-        // Nothing can race with a free later, as the memory and its history go with it.
+        let clock_for_race_check = if work.touches_memory() { clock.clone() } else { VectorClock::default() };
+        let position =
+            Position { queue: id, serial: self.last_serial, clock: clock_for_race_check, seen_at: Arc::default() };
+        // A free takes the memory and its record of accesses away. A later access is reported as a use after free.
         if work.touches_memory() && !matches!(work, Work::Free(..)) {
             queue.note_access(&position);
         }
         queue.clock = clock;
         queue.last_queued = self.last_serial;
-        queue.waiting.push_back(Operation { position, owner, work, waits_for, shows_the_host });
+        queue.waiting.push_back(Operation { position, owner, work, waits_for, seen_when_called });
     }
 
     /// Takes a queue's next operation, if that can run now. It counts as running until `finish`.
@@ -138,7 +144,8 @@ impl Queues {
             queue.last_seen = queue.last_seen.max(serial);
             let newly_seen = queue.unseen_accesses.partition_point(|(access, _)| *access <= serial);
             for seen_at in queue.unseen_accesses.drain(..newly_seen).filter_map(|(_, seen_at)| seen_at.upgrade()) {
-                seen_at.get_or_init(|| self.last_serial);
+                // Operations with a higher serial than this are queued from now on, and so come after it.
+                let _ = seen_at.set(self.last_serial);
             }
             self.remove_unless_needed(id);
         }
@@ -156,7 +163,8 @@ impl Queues {
         }
     }
 
-    pub fn exists(&self, id: QueueId) -> bool {
+    /// Whether a queue has work that is unfinished or unseen.
+    pub fn has_work(&self, id: QueueId) -> bool {
         self.queues.contains_key(&id)
     }
 

@@ -33,7 +33,7 @@ impl Call {
         self.queues.close(stream.handle.queue());
         // The null stream still waits for the work of a blocking stream that was destroyed.
         let mut blocking = std::mem::take(&mut self.objects[stream.owner.handle].blocking_streams);
-        blocking.retain(|&other| self.objects.get(other).is_some() || self.queues.exists(other.queue()));
+        blocking.retain(|&other| self.objects.get(other).is_some() || self.queues.has_work(other.queue()));
         self.objects[stream.owner.handle].blocking_streams = blocking;
     }
 
