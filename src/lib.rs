@@ -133,6 +133,12 @@ pub mod result {
 #[cfg(feature = "sim")]
 pub use cuscope_macros::test;
 
+/// Compiles the manual's examples. `interop/` compiles those that need cust.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/work.md")]
+#[doc = include_str!("../docs/testing.md")]
+struct Manual;
+
 /// What the macros expand to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {

@@ -71,3 +71,8 @@ pub extern "C" fn drop_buffer() -> i32 {
 pub extern "C" fn releases_are_waiting(milliseconds: u32) -> i32 {
     (!cuscope::finish_releases(Duration::from_millis(milliseconds.into()))).into()
 }
+
+/// Compiles the examples in the manual's page on other libraries.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/interop.md")]
+struct Manual;
