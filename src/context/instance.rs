@@ -35,6 +35,9 @@ pub(super) struct ContextInstance {
     /// The contexts that peer access was tried for.
     pub peers: Lock<Vec<ContextId>>,
     ownership: Ownership,
+    /// Held while the context's end frees kept memory. A context can be opened again while its old instance
+    /// waits to be released. The two then share this lock, so that no free meets the new one's kernels.
+    ending: Arc<Lock<()>>,
 }
 
 impl Release for ContextInstance {
@@ -54,6 +57,14 @@ impl Release for ContextInstance {
         let streams = self.streams.release(current);
         if matches!(streams, Ok(Progress::Busy) | Err(Error::Capturing)) {
             return streams;
+        }
+        // Declared before the lock is taken, so that it is dropped after: it may be the successor's last handle.
+        let successor;
+        let _ending = self.ending.lock()?;
+        successor = if frees_would_wait { find(self.context_ref.id.number)? } else { None };
+        if let Some(successor) = &successor {
+            self.device_memory.hand_over_to(&successor.device_memory)?;
+            self.host_memory.hand_over_to(&successor.host_memory)?;
         }
         self.device_memory.trim(current).and(self.host_memory.release(current)).and(streams)
     }
@@ -78,10 +89,20 @@ impl Release for ContextInstance {
 pub(super) type Handle = Arc<AutoRelease<ContextInstance>>;
 
 /// The contexts in use, by the driver's id. All handles to a context share one instance, since stamps need one clock.
-static KNOWN: Lock<BTreeMap<u64, Weak<AutoRelease<ContextInstance>>>> = Lock::new(BTreeMap::new());
+static KNOWN: Lock<BTreeMap<u64, Known>> = Lock::new(BTreeMap::new());
+
+struct Known {
+    instance: Weak<AutoRelease<ContextInstance>>,
+    /// It outlives the last handle, until the instance has been released.
+    ending: Weak<Lock<()>>,
+}
+
+fn find(number: u64) -> Result<Option<Handle>> {
+    Ok(KNOWN.lock()?.get(&number).and_then(|known| known.instance.upgrade()))
+}
 
 pub(super) fn all() -> Vec<Handle> {
-    KNOWN.lock().map(|known| known.values().filter_map(Weak::upgrade).collect()).unwrap_or_default()
+    KNOWN.lock().map(|all| all.values().filter_map(|known| known.instance.upgrade()).collect()).unwrap_or_default()
 }
 
 /// Finds the context among the known ones, or adds it with this ownership. Says whether it was added.
@@ -93,8 +114,9 @@ unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, ownership: Own
     // SAFETY: the caller's promise.
     let id = ContextId { number: unsafe { driver.context_number(raw) }?, device: device.ordinal() };
     let has_memory_pool = device.attribute(Attribute::HasMemoryPools)? != 0;
-    let mut known = KNOWN.lock()?;
-    if let Some(handle) = known.get(&id.number).and_then(Weak::upgrade) {
+    let mut all = KNOWN.lock()?;
+    let known = all.get(&id.number);
+    if let Some(handle) = known.and_then(|known| known.instance.upgrade()) {
         return Ok((handle, false));
     }
     let instance = ContextInstance {
@@ -107,10 +129,14 @@ unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, ownership: Own
         buffer_pools: Lock::default(),
         peers: Lock::default(),
         ownership,
+        ending: known.and_then(|known| known.ending.upgrade()).unwrap_or_default(),
     };
     let handle = Arc::new(AutoRelease::new(instance, LeakRecord::after::<ContextInstance>(id)));
-    known.retain(|_, handle| handle.strong_count() > 0);
-    known.insert(id.number, Arc::downgrade(&handle));
+    all.retain(|_, known| known.ending.strong_count() > 0);
+    all.insert(id.number, Known { instance: Arc::downgrade(&handle), ending: Arc::downgrade(&handle.ending) });
+    drop(all);
+    // If the old instance has already begun to free, wait for that.
+    drop(handle.ending.lock());
     Ok((handle, true))
 }
 
@@ -153,8 +179,7 @@ pub(super) unsafe fn borrow(raw: RawContext) -> Result<Handle> {
     let (driver, _hold) = held_driver()?;
     // SAFETY: the caller's promise.
     let number = unsafe { driver.context_number(raw) }?;
-    let known = KNOWN.lock()?.get(&number).and_then(Weak::upgrade);
-    if let Some(handle) = known {
+    if let Some(handle) = find(number)? {
         return Ok(handle);
     }
     // SAFETY: the caller's promise. The device is not known yet, and only a report would show it.

@@ -67,11 +67,11 @@ pub(crate) fn report(resource: &'static str, context: ContextId, error: Error) {
     }
 }
 
-/// Runs `work`, and returns the failures that it would have given to the hook.
-pub(crate) fn hold_back(work: impl FnOnce()) -> Vec<DropFailure> {
+/// Runs `work`, and returns its value with the failures that it would have given to the hook.
+pub(crate) fn hold_back<T>(work: impl FnOnce() -> T) -> (T, Vec<DropFailure>) {
     let outer = HELD_BACK.with(|held| held.replace(Some(Vec::new())));
-    contain_panic(work);
-    HELD_BACK.with(|held| held.replace(outer)).unwrap_or_default()
+    let value = work();
+    (value, HELD_BACK.with(|held| held.replace(outer)).unwrap_or_default())
 }
 
 /// Whether this thread is inside `hold_back`. User code is there only when it is the hook.
@@ -84,10 +84,12 @@ pub(crate) fn deliver(failures: Vec<DropFailure>) {
     let mut failures = VecDeque::from(failures);
     while let Some(failure) = failures.pop_front() {
         let hook = HOOK.lock().ok().and_then(|hook| hook.clone());
-        failures.extend(hold_back(move || match hook {
+        let call = move || match hook {
             Some(hook) => hook(&failure),
             None => print_once(&failure),
-        }));
+        };
+        let ((), own_failures) = hold_back(|| contain_panic(call));
+        failures.extend(own_failures);
     }
 }
 

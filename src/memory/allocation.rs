@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub(super) enum Source {
     Context(Stream, DeviceBlock),
     /// A `BufferPool`, which files the block under this size.
-    Pool(Arc<FreeList>, DeviceBlock, usize),
+    BufferPool(Arc<FreeList>, DeviceBlock, usize),
     /// Nowhere: it is other code's memory, or there is none.
     Borrowed(Stream, DevicePtr),
 }
@@ -32,14 +32,14 @@ impl Source {
     fn stream(&self) -> &Stream {
         match self {
             Self::Context(stream, _) | Self::Borrowed(stream, _) => stream,
-            Self::Pool(free_list, ..) => &free_list.stream,
+            Self::BufferPool(free_list, ..) => &free_list.stream,
         }
     }
 
     #[inline]
     fn block(&self) -> Option<DeviceBlock> {
         match *self {
-            Self::Context(_, block) | Self::Pool(_, block, _) => Some(block),
+            Self::Context(_, block) | Self::BufferPool(_, block, _) => Some(block),
             Self::Borrowed(..) => None,
         }
     }
@@ -47,10 +47,15 @@ impl Source {
 
 /// Allocates `bytes`, which is not zero, for work that is queued on `stream` from now on.
 #[inline]
+pub(super) fn allocate_once(stream: &Stream, bytes: usize) -> Result<DeviceBlock> {
+    stream.submit(Operation::Allocate, &[], |live| stream.context().device_memory().allocate(live, bytes))
+}
+
+/// Like [`allocate_once`]. If memory is short, it makes room and tries again.
+#[inline]
 pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<DeviceBlock> {
-    let (context, device) = (stream.context(), stream.context().device());
-    let allocate = || stream.submit(Operation::Allocate, &[], |live| context.device_memory().allocate(live, bytes));
-    let allocated = Request::DeviceBuffer(device).make(allocate);
+    let device = stream.context().device();
+    let allocated = Request::DeviceBuffer(device).make(|| allocate_once(stream, bytes));
     allocated.map_err(|error| match error.is_out_of_memory() {
         true => Error::OutOfMemory { bytes, device: device.ordinal() },
         false => error,
@@ -62,7 +67,7 @@ impl Allocation {
     #[inline(always)]
     pub(super) fn new(source: Source) -> Self {
         let address = match source {
-            Source::Context(_, block) | Source::Pool(_, block, _) => block.address(),
+            Source::Context(_, block) | Source::BufferPool(_, block, _) => block.address(),
             Source::Borrowed(_, address) => address,
         };
         let mut this = Self { address, usage: Usage::default(), source, parked_at: None };
@@ -95,7 +100,7 @@ impl Allocation {
     /// Gives the block back to its `BufferPool`, if it has one with room, and says whether it did.
     #[inline]
     fn return_to_pool(&self) -> bool {
-        matches!(&self.source, Source::Pool(free_list, block, size) if free_list.put(*block, *size))
+        matches!(&self.source, Source::BufferPool(free_list, block, size) if free_list.put(*block, *size))
     }
 
     /// Whether this is a plain allocation. Peer access applies to those, and not to pool memory.
@@ -113,11 +118,15 @@ impl Allocation {
             memory.park(block, stream.as_raw(), *self.parked_at.insert(stream.progress().note_work()))?;
         }
         if let Some(stamp) = self.parked_at {
-            if memory.is_parked(block, stream.as_raw(), stamp)? && !stream.has_reached(current, stamp)? {
+            // If it is not parked any more, it belongs to a new buffer on the same stream.
+            if !memory.is_parked(block, stream.as_raw(), stamp)? {
+                return Ok(Progress::Done);
+            }
+            if !stream.has_reached(current, stamp)? {
                 return Ok(Progress::Busy);
             }
+            // It may have been taken and parked again since. With the same stamp, that work is done too.
             if !memory.unpark(block, stream.as_raw(), stamp)? {
-                // It belongs to a new buffer on the same stream.
                 return Ok(Progress::Done);
             }
         }
@@ -141,7 +150,7 @@ impl Release for Allocation {
     fn release_without_driver(&mut self) -> bool {
         match self.source {
             Source::Context(..) => false,
-            Source::Pool(..) => self.parked_at.is_none() && self.is_back_on_its_stream() && self.return_to_pool(),
+            Source::BufferPool(..) => self.parked_at.is_none() && self.is_back_on_its_stream() && self.return_to_pool(),
             Source::Borrowed(..) => self.is_back_on_its_stream(),
         }
     }
@@ -171,9 +180,16 @@ impl Release for Allocation {
 
     #[inline]
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
-        if let (Err(Error::ContextLost), Some(DeviceBlock::Pooled(address))) = (&released, self.source.block()) {
+        match (&released, self.source.block(), self.parked_at) {
             // SAFETY: the memory is ours, and the release has not freed it.
-            unsafe { release::free_after_reset(self.context().id(), address) };
+            (Err(Error::ContextLost), Some(DeviceBlock::Pooled(address)), _) => unsafe {
+                release::free_after_reset(self.context().id(), address);
+            },
+            // Nothing will tell when its work is done, so it leaks. A later stream with the same handle must not get it.
+            (Err(_), Some(DeviceBlock::Plain(block)), Some(stamp)) => {
+                self.context().device_memory().unpark(block, self.stream().open().as_raw(), stamp)?;
+            }
+            _ => {}
         }
         released
     }

@@ -1,9 +1,9 @@
 //! `BufferPool`: device memory kept for reuse on one stream.
 
-use super::allocation::{Allocation, Source, allocate};
+use super::allocation::{Allocation, Source, allocate, allocate_once};
 use crate::context::{DeviceBlock, KeepsMemory};
 use crate::driver::driver;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::release::{self, Blocking, LeakRecord};
 use crate::stream::{Operation, Stream};
 use crate::sync::Lock;
@@ -101,7 +101,7 @@ impl FreeList {
         Some(block)
     }
 
-    /// Makes blocks into plain allocations, for the release path.
+    /// Makes blocks into allocations that belong to no pool, for the release path.
     fn owning(&self, blocks: Vec<DeviceBlock>) -> impl Iterator<Item = Allocation> {
         blocks.into_iter().map(|block| Allocation::new(Source::Context(self.stream.clone(), block)))
     }
@@ -187,20 +187,22 @@ impl BufferPool {
         }
         let size = block_size(bytes);
         match self.free_list.take(size) {
-            Some(block) => Ok(Source::Pool(self.free_list.clone(), block, size)),
+            Some(block) => Ok(Source::BufferPool(self.free_list.clone(), block, size)),
             None => self.allocate_new(bytes, size),
         }
     }
 
     #[cold]
     fn allocate_new(&self, bytes: usize, size: usize) -> Result<Source> {
-        match allocate(self.stream(), size) {
-            // Without the rounding, which could be what does not fit. Such a block is not kept.
-            Err(Error::OutOfMemory { .. }) => {
-                Ok(Source::Context(self.stream().clone(), allocate(self.stream(), bytes)?))
+        let block = match allocate_once(self.stream(), size) {
+            // Without the rounding, which could be what does not fit. A block of such a size is not kept.
+            Err(error) if error.is_out_of_memory() && bytes != size => {
+                return Ok(Source::Context(self.stream().clone(), allocate(self.stream(), bytes)?));
             }
-            block => Ok(Source::Pool(self.free_list.clone(), block?, size)),
-        }
+            Err(error) if error.is_out_of_memory() => allocate(self.stream(), size)?,
+            block => block?,
+        };
+        Ok(Source::BufferPool(self.free_list.clone(), block, size))
     }
 }
 

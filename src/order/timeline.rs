@@ -179,17 +179,17 @@ impl Timeline {
         self.state.try_read().is_ok_and(|state| !matches!(*state, State::Live(_)))
     }
 
-    /// Lets go of the stream's handle, and leaves an event at its end unless `is_idle` says that its work
-    /// is done. Says `Busy` while another thread is waiting on the stream.
+    /// Lets go of the stream's handle, and leaves an event at its end unless `needs_no_event` says that
+    /// all work that concerns us is done. Says `Busy` while another thread is waiting on the stream.
     pub fn retire(
         &self,
         current: Current<'_>,
-        is_idle: impl FnOnce(LiveStream<'_>) -> Result<bool>,
+        needs_no_event: impl FnOnce(LiveStream<'_>) -> Result<bool>,
     ) -> Result<Progress> {
         let Ok(mut state) = self.state.try_write() else { return Ok(Progress::Busy) };
         let State::Live(raw) = &*state else { return Ok(Progress::Done) };
         let stream = self.live(current, raw);
-        let end = if is_idle(stream)? {
+        let end = if needs_no_event(stream)? {
             None
         } else {
             let marker = &mut self.markers.lock()?.for_streams;

@@ -61,7 +61,7 @@ static QUEUE: Lock<Queue> = Lock::new(Queue {
     lanes: BTreeMap::new(),
     unfinished_releases: BTreeSet::new(),
     unfinished_hook_calls: BTreeSet::new(),
-    next_number: 0,
+    next_number: 1,
     threads: 0,
 });
 static JOB_ADDED: Condvar = Condvar::new();
@@ -73,6 +73,11 @@ thread_local! {
 }
 
 impl Queue {
+    fn take_number(&mut self) -> u64 {
+        self.next_number += 1;
+        self.next_number - 1
+    }
+
     fn unfinished(&mut self, lane: Lane) -> &mut BTreeSet<Ticket> {
         if lane == Lane::Hook { &mut self.unfinished_hook_calls } else { &mut self.unfinished_releases }
     }
@@ -94,14 +99,34 @@ impl Queue {
 /// `finish_releases`, tries to start the thread again.
 pub(super) fn add(lane: Lane, try_once: impl FnMut() -> bool + Send + 'static) -> Result<()> {
     let mut queue = QUEUE.lock()?;
-    let number = queue.next_number;
-    queue.next_number += 1;
+    let number = queue.take_number();
     let ticket = Ticket { origin: RUNNING.get().map_or(number, |parent| parent.origin), number };
     queue.unfinished(lane).insert(ticket);
     let job = Job { try_once: Box::new(try_once), pause: SHORTEST_PAUSE };
     queue.lanes.entry(lane).or_default().jobs.insert((Instant::now(), ticket), job);
     JOB_ADDED.notify_all();
     queue.start_missing_threads()
+}
+
+/// Runs work that takes handles from weak references, and so may turn out to hold a resource's last one.
+///
+/// The user may have dropped that resource at any time, so every `finish_releases` waits for this work,
+/// and for the releases that it leads to.
+pub(crate) fn while_holding_hidden_handles<T>(work: impl FnOnce() -> T) -> Result<T> {
+    let ticket = {
+        let mut queue = QUEUE.lock()?;
+        let ticket = Ticket { origin: 0, number: queue.take_number() };
+        queue.unfinished_releases.insert(ticket);
+        ticket
+    };
+    let outer = RUNNING.replace(Some(ticket));
+    // The hook is told afterwards, or its `finish_releases` would wait for this very work.
+    let (value, failures) = hook::hold_back(work);
+    RUNNING.set(outer);
+    QUEUE.lock()?.unfinished_releases.remove(&ticket);
+    JOB_FINISHED.notify_all();
+    failures.into_iter().for_each(|failure| hook::report(failure.resource, failure.context, failure.error));
+    Ok(value)
 }
 
 fn serve_lanes() -> Result<()> {
@@ -145,12 +170,10 @@ fn serve_until_empty(lane: Lane, mut queue: MutexGuard<'static, Queue>) -> Resul
 /// Tries a job once, and gives it back unless it has ended.
 fn try_job(ticket: Ticket, mut job: Job) -> Option<Job> {
     RUNNING.set(Some(ticket));
-    let mut unfinished = None;
     // A job that has ended is dropped in here, since what it owns may have releases of its own.
-    let mut failures = hook::hold_back(|| {
-        if !(job.try_once)() {
-            unfinished = Some(job);
-        }
+    let (unfinished, mut failures) = hook::hold_back(move || {
+        let has_ended = (job.try_once)();
+        if has_ended { None } else { Some(job) }
     });
     if !failures.is_empty() {
         // Without a thread of its own, the call is made when another lane's thread is free.

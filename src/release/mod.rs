@@ -8,6 +8,7 @@ mod background;
 pub(crate) mod leaks;
 
 pub use background::finish_releases;
+pub(crate) use background::while_holding_hidden_handles;
 pub(crate) use leaks::LeakRecord;
 
 use crate::driver::{CaptureMode, ContextRef, Current, DevicePtr, Driver, held_driver};
@@ -19,6 +20,9 @@ use std::time::Duration;
 
 /// Whether a release may make a call that waits for the device. It may in `close`, and in the
 /// background once it has answered `MustBlock`.
+///
+/// Buffers never answer that. So for them `Allowed` means that the user has asked, and only then do
+/// they make a call that holds up launches.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Blocking {
     Forbidden,
@@ -184,7 +188,7 @@ impl<R: Release> AutoRelease<R> {
 impl<R: Release> Drop for AutoRelease<R> {
     #[inline]
     fn drop(&mut self) {
-        // It never waits, and an error goes to the hook. The resource moves only if it has to.
+        // Only a context's own end waits here. An error goes to the hook.
         match attempt(&mut *self.resource, Blocking::Forbidden) {
             Outcome::Ended(released) => {
                 report::<R>(self.resource.context_ref().id, released);

@@ -86,7 +86,8 @@ impl Stream {
         }
     }
 
-    /// The part of [`Self::submit`] that comes after entering the context. A release begins here.
+    /// The part of [`Self::submit`] that comes after entering the context. Releases call it directly,
+    /// since they have entered the context already.
     #[inline(always)]
     pub(crate) fn submit_entered<T>(
         &self,
@@ -103,6 +104,11 @@ impl Stream {
         let queued = match operation {
             Operation::ForeignWork => {
                 accesses.try_for_each(|(usage, access)| usage.claim_for_other_code(current, stream, access))?;
+                queue(live)
+            }
+            // Its stamp is taken first, since the callback itself is what tells that the stamp is done.
+            Operation::HostCallback => {
+                stream.progress().note_work();
                 queue(live)
             }
             Operation::Free => queue(live).inspect(|_| stream.progress().note_free()),

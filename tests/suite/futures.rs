@@ -211,3 +211,16 @@ fn done_keeps_no_memory_after_a_fault() -> Result<()> {
     assert_eq!(heap::measure(|| (0..100).for_each(|_| await_done())).1, 0);
     Ok(())
 }
+
+#[cuscope::test]
+fn after_done_a_borrowed_stream_does_not_wait_for_its_owners_work() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let (kernels, owner) = (Kernels::load(&gpu)?, Stream::new_in(&gpu)?);
+    // SAFETY: `owner` outlives it and its release.
+    let borrowed = unsafe { Stream::borrow_raw(owner.as_raw(), &gpu) }?;
+    pollster::block_on(borrowed.done())?;
+    let _gate = kernels.hold(&owner)?;
+    drop(borrowed);
+    assert!(cuscope::finish_releases(std::time::Duration::from_secs(2)));
+    Ok(())
+}

@@ -185,3 +185,47 @@ fn pool_memory_is_left_alone_after_a_reset_where_the_driver_makes_no_promise() -
     assert_eq!(held_by_the_drivers_pool()?, 3 * 64 * MIB);
     Ok(())
 }
+
+#[cuscope::test(simulator)]
+fn a_borrowed_context_can_be_destroyed_while_another_thread_is_making_room() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let theirs = get!(|out| cuCtxCreate_v2(out, 0, 0));
+    foreign::pop();
+    // SAFETY: it is destroyed only after `settle`.
+    let borrowed = unsafe { Context::borrow_raw(theirs as _) }?;
+    let (kernels, pool) = (Kernels::load(&gpu)?, pool_idling_on(50, &gpu)?);
+    // Making room waits for the pool's frees, which are behind this.
+    let gate = kernels.hold(pool.stream())?;
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert!(percent(101, &gpu, &gpu).is_err()));
+        eventually(|| pool.idle_bytes() == 0);
+        drop(borrowed);
+        settle();
+        gate.open();
+        must!(cuCtxDestroy_v2(theirs));
+    });
+    assert_eq!(sim::take_violations(), []);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_pool_makes_room_only_once() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let pool = BufferPool::new(&gpu.default_stream()?, 0);
+    let made = calls(|| assert!(percent(101, &gpu, &pool).is_err()));
+    // The rounded size, then the exact size before and after making room.
+    assert_eq!(made.iter().filter(|&&name| name == "cuMemAllocAsync").count(), 3);
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+#[cuscope::test(simulator)]
+fn one_shortage_under_a_wide_limit_does_not_turn_a_working_pool_off() -> Result<()> {
+    let (gpu, _limit) = (Context::primary(0)?, limit_address_space(1 << 40));
+    let allocate = || drop(DeviceBuffer::<u8>::zeroed_in(1, &gpu).unwrap());
+    allocate();
+    sim::fail_next("cuMemAllocAsync", OUT_OF_MEMORY);
+    allocate();
+    assert!(calls(allocate).contains(&"cuMemAllocAsync"));
+    Ok(())
+}

@@ -118,3 +118,11 @@ fn pages_are_registered_when_the_host_pool_is_full() -> Result<()> {
     assert!(made.contains(&"cuMemHostRegister"), "{made:?}");
     Ok(())
 }
+
+#[cuscope::test(simulator, devices = 3)]
+fn every_device_may_use_the_host_pool_as_it_may_registered_pages() -> Result<()> {
+    let gpu = Context::primary(1)?;
+    let made = calls(|| drop(PinnedBuffer::<u8>::zeroed_in(1, &gpu).unwrap()));
+    assert_eq!(made.iter().filter(|&&name| name == "cuMemPoolSetAccess").count(), 3);
+    Ok(())
+}

@@ -180,3 +180,35 @@ fn random_sizes_leave_idle_memory_in_proportion() -> Result<()> {
     let mut size = move || 512 + (random.usize(..64 * MIB) >> random.u8(..16));
     assert_held_in_proportion((0..300).map(|_| (0..8).map(|_| size()).collect()))
 }
+
+#[cuscope::test(simulator)]
+fn a_block_that_goes_round_on_a_busy_stream_never_reaches_another() -> Result<()> {
+    let gpu = small_device_without_pools(64 * MIB)?;
+    let (kernels, busy, other) = (Kernels::load(&gpu)?, Stream::new_in(&gpu)?, Stream::new_in(&gpu)?);
+    let _gate = kernels.hold(&busy)?;
+    // A shared stream is watched with one event, so the clock stands still and every drop gets the same stamp.
+    busy.as_raw();
+    // SAFETY: it is not read.
+    let go_round =
+        || (0..20_000).try_for_each(|_| unsafe { DeviceBuffer::<u8>::uninitialized_in(MIB, &busy) }.map(drop));
+    go_round()?;
+    let _on_the_other = DeviceBuffer::<u8>::zeroed_in(MIB, &other)?;
+    assert_eq!(gpu.free_memory()?, 62 * MIB);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_context_that_is_opened_again_takes_over_what_its_end_would_have_freed() -> Result<()> {
+    let gpu = small_device_without_pools(64 * MIB)?;
+    drop((DeviceBuffer::from_slice_in(&[1u8], &gpu)?, PinnedBuffer::from_slice_in(&[1u8], &gpu)?));
+    // The old handle's release waits for this callback.
+    let (finish, finished) = std::sync::mpsc::channel::<()>();
+    let default_stream = gpu.default_stream()?.as_raw() as usize;
+    cuscope::with_context!(gpu, { foreign::in_host_callback(default_stream, move || _ = finished.recv()) })?;
+    drop(gpu);
+    let _reopened = Context::primary(0)?;
+    drop(finish);
+    settle();
+    assert_eq!((live("device memory"), live("pinned memory")), (1, 1));
+    Ok(())
+}

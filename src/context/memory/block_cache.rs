@@ -139,6 +139,17 @@ impl BlockCache {
         whole.into_iter().map(|block| self.remove_allocation(block)).collect()
     }
 
+    /// Moves the allocations that are wholly idle to another cache.
+    pub fn move_idle_allocations(from: &Lock<Self>, to: &Lock<Self>) -> Result<()> {
+        let idle = from.lock()?.remove_idle_allocations();
+        let mut to = to.lock()?;
+        for allocation in idle {
+            let block = to.grow(allocation, allocation.size);
+            to.put(block);
+        }
+        Ok(())
+    }
+
     fn hand_out(&mut self, mut block: Block, size: usize) -> Block {
         let cut = size.next_multiple_of(self.alignment);
         if block.size > largest_close_fit(cut) {

@@ -39,6 +39,7 @@ fn parking_place(stream: RawStream, block: Block) -> ParkingPlace {
 
 pub(crate) struct DeviceMemory {
     has_pool: AtomicBool,
+    pool_has_worked: AtomicBool,
     cache: Lock<BlockCache>,
     /// Dropped blocks that work on one stream may still use, each with the stamp of that work. Until
     /// it is done they are reused only on that stream, as in the driver's pool.
@@ -47,7 +48,8 @@ pub(crate) struct DeviceMemory {
 
 impl DeviceMemory {
     pub fn new(has_pool: bool) -> Self {
-        Self { has_pool: has_pool.into(), cache: Lock::new(BlockCache::new(ALIGNMENT)), parked: Lock::default() }
+        let cache = Lock::new(BlockCache::new(ALIGNMENT));
+        Self { has_pool: has_pool.into(), pool_has_worked: false.into(), cache, parked: Lock::default() }
     }
 
     /// Allocates `bytes`, which is not zero, for work that is queued on `stream` from now on.
@@ -58,11 +60,18 @@ impl DeviceMemory {
             match unsafe { stream.current().allocate_async(bytes, stream.raw()) } {
                 // The pool reserves more addresses than the device has memory, which `ulimit -v` can forbid.
                 Err(error) if error.is(Code::OUT_OF_MEMORY) && has_address_limit() => {}
-                answer => return answer.map(DeviceBlock::Pooled),
+                answer => {
+                    // Reading first avoids a write to a shared cache line.
+                    if answer.is_ok() && !self.pool_has_worked.load(Relaxed) {
+                        self.pool_has_worked.store(true, Relaxed);
+                    }
+                    return answer.map(DeviceBlock::Pooled);
+                }
             }
         }
         let block = self.allocate_plain(stream.current(), bytes, stream.raw())?;
-        self.has_pool.store(false, Relaxed);
+        // A pool that has worked was only short of memory this time.
+        self.has_pool.store(self.pool_has_worked.load(Relaxed), Relaxed);
         Ok(DeviceBlock::Plain(block))
     }
 
@@ -89,12 +98,12 @@ impl DeviceMemory {
         Ok(())
     }
 
-    /// Whether no allocation has taken a block since it was parked with this stamp.
+    /// Whether a block is parked with this stamp.
     pub fn is_parked(&self, block: Block, stream: RawStream, stamp: Stamp) -> Result<bool> {
         Ok(self.parked.lock()?.get(&parking_place(stream, block)) == Some(&stamp))
     }
 
-    /// Withdraws the offer of a block, and says whether it was still open.
+    /// Withdraws the offer of a block if it is parked with this stamp, and says whether it was.
     pub fn unpark(&self, block: Block, stream: RawStream, stamp: Stamp) -> Result<bool> {
         let (mut parked, place) = (self.parked.lock()?, parking_place(stream, block));
         Ok(parked.get(&place) == Some(&stamp) && parked.remove(&place).is_some())
@@ -117,6 +126,11 @@ impl DeviceMemory {
         let idle = self.cache.lock()?.remove_idle_allocations();
         let freed = idle.iter().map(|&allocation| free_allocation(current, allocation));
         freed.fold(Ok(()), Result::and).map(|()| !idle.is_empty())
+    }
+
+    /// Moves the idle allocations to another instance of the same context.
+    pub fn hand_over_to(&self, successor: &Self) -> Result<()> {
+        BlockCache::move_idle_allocations(&self.cache, &successor.cache)
     }
 
     pub fn has_plain_allocations(&self) -> Result<bool> {

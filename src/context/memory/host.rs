@@ -59,12 +59,14 @@ impl HostPool {
         // SAFETY: the pool is new, and this runs only if it is not returned.
         let pool =
             scopeguard::guard(current.create_host_pool(node)?, |pool| drop(unsafe { current.destroy_pool(pool) }));
-        // SAFETY: the pool is alive.
-        unsafe {
-            current.let_device_use_pool(*pool, device.raw)?;
-            // Or it would shrink at each synchronize, and growing again takes milliseconds.
-            current.keep_pool_memory_until_trimmed(*pool)?;
+        // Every device may use it, as with registered pages: a slice of it can be copied to any of them.
+        for ordinal in 0..current.device_count()? {
+            // SAFETY: the pool is alive.
+            unsafe { current.let_device_use_pool(*pool, current.device(ordinal)?) }?;
         }
+        // Or it would shrink at each synchronize, and growing again takes milliseconds.
+        // SAFETY: the pool is alive.
+        unsafe { current.keep_pool_memory_until_trimmed(*pool) }?;
         let stream = current.create_non_blocking_stream(0)?;
         Ok(Some(Self { raw: ScopeGuard::into_inner(pool), stream, has_idle_memory: false.into() }))
     }
@@ -120,6 +122,7 @@ impl HostMemory {
     pub unsafe fn keep(&self, current: Current<'_>, block: HostBlock) -> Result<()> {
         match block {
             HostBlock::Pooled(address) => {
+                // For pool memory this neither waits nor holds up launches.
                 // SAFETY: the caller's promise.
                 unsafe { current.free(DevicePtr(address)) }?;
                 self.pool().inspect(|pool| pool.has_idle_memory.store(true, Relaxed));
@@ -173,6 +176,11 @@ impl HostMemory {
         let idle = self.cache.lock()?.remove_idle_allocations();
         idle.iter().copied().for_each(free_pages);
         Ok(!idle.is_empty())
+    }
+
+    /// Moves the idle registered pages to another instance of the same context.
+    pub fn hand_over_to(&self, successor: &Self) -> Result<()> {
+        BlockCache::move_idle_allocations(&self.cache, &successor.cache)
     }
 
     pub fn has_registered_pages(&self) -> Result<bool> {

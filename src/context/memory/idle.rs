@@ -2,7 +2,7 @@
 
 use crate::context::{Context, Device};
 use crate::error::{Error, Result, hook};
-use crate::release::{Blocking, finish_releases};
+use crate::release::{Blocking, finish_releases, while_holding_hidden_handles};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -32,7 +32,8 @@ impl Context {
     /// Where the driver has no pool for a block, freeing it waits for the context's running kernels and
     /// holds up all its launches. So do not call this while a kernel waits for a later launch.
     pub fn trim_memory(&self) -> Result<()> {
-        self.trim_device_memory(Blocking::Allowed).and(self.trim_host_memory()).map(drop)
+        while_holding_hidden_handles(|| self.trim_device_memory(Blocking::Allowed).and(self.trim_host_memory()))?
+            .map(drop)
     }
 
     pub(crate) fn add_buffer_pool(&self, pool: Weak<dyn KeepsMemory>) {
@@ -95,6 +96,10 @@ impl Request {
     }
 
     fn give_back_idle_memory(self, deadline: Instant) -> bool {
+        while_holding_hidden_handles(|| self.trim_contexts(deadline)).unwrap_or(false)
+    }
+
+    fn trim_contexts(self, deadline: Instant) -> bool {
         let mut has_helped = false;
         for context in Context::all() {
             let trimmed = match self {
