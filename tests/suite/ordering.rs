@@ -3,7 +3,7 @@
 //! Each race runs twice: as it is, and on the simulator with waits switched off, where it must be caught.
 
 use crate::support::cu::must;
-use crate::support::kernels::Kernels;
+use crate::support::kernels::{Gate, Kernels};
 use crate::support::*;
 use cuscope::{BufferPool, Context, DeviceBuffer, Event, PinnedBuffer, Result, Stream, sim};
 use std::panic::catch_unwind;
@@ -14,6 +14,7 @@ struct Rig {
     streams: [Stream; 3],
     /// Holds `pattern(LARGE, 1)`.
     data: DeviceBuffer<u32>,
+    has_waits: bool,
 }
 
 impl Rig {
@@ -21,13 +22,21 @@ impl Rig {
         let gpu = Context::primary(0)?;
         let streams = [Stream::new_in(&gpu)?, Stream::new_in(&gpu)?, Stream::new_in(&gpu)?];
         let data = DeviceBuffer::from_slice_in(&pattern(LARGE, 1), &gpu)?;
-        Ok(Self { kernels: Kernels::load(&gpu)?, gpu, streams, data })
+        Ok(Self { kernels: Kernels::load(&gpu)?, gpu, streams, data, has_waits: true })
     }
 
     /// Zeros on a stream, already written.
     fn blank(&self, stream: usize) -> Result<DeviceBuffer<u32>> {
         let buffer = DeviceBuffer::zeroed_in(LARGE, &self.streams[stream])?;
         self.streams[stream].synchronize().map(|()| buffer)
+    }
+
+    /// Lets races run, and then opens the last gate, whose kernel is in `context`.
+    fn open(&self, gate: Gate, context: &Context) -> Result<()> {
+        let_races_run();
+        gate.open();
+        // Without waits, the drops at the end could overtake the held-up work, and turn its race into a use after free.
+        if self.has_waits { Ok(()) } else { context.synchronize() }
     }
 }
 
@@ -41,12 +50,13 @@ fn reuse_after_drop(rig: &Rig, place: &impl cuscope::Place) -> Result<()> {
     let mut seen = rig.blank(1)?;
     let mut buffer = DeviceBuffer::zeroed_in(LARGE, place)?;
     kernels.add(first, data, &mut buffer, 0)?;
+    // So that, without waits, the free runs at once and its address is reused.
+    first.synchronize()?;
     let gate = kernels.hold(second)?;
     kernels.add(second, &buffer, &mut seen, 0)?;
     drop(buffer);
     let overwriting = DeviceBuffer::<u32>::zeroed_in(LARGE, place)?;
-    let_races_run();
-    gate.open();
+    rig.open(gate, &rig.gpu)?;
     assert_pattern(&seen.to_vec()?, 1);
     assert_eq!(overwriting.slice(..2)?.to_vec()?, [0, 0]);
     Ok(())
@@ -57,15 +67,15 @@ macro_rules! races {
         mod $name {
             use super::*;
 
-            fn race() -> Result<()> {
-                let $rig = &Rig::new()?;
+            fn race(has_waits: bool) -> Result<()> {
+                let $rig = &Rig { has_waits, ..Rig::new()? };
                 $body
                 Ok(())
             }
 
             #[cuscope::test]
             fn is_ordered() -> Result<()> {
-                race()
+                race(true)
             }
 
             #[cuscope::test(simulator, allow_leaks)]
@@ -73,7 +83,7 @@ macro_rules! races {
                 // SAFETY: no race here borrows its pinned memory as a slice, and its release waits for each stream that used it.
                 unsafe { sim::ignore_stream_waits(true) };
                 // Whether the data comes out wrong is up to timing. The simulator's verdict is not.
-                let _ = catch_unwind(race);
+                let _ = catch_unwind(|| race(false));
                 let _ = cuscope::finish_releases(std::time::Duration::from_secs(30));
                 let found = sim::take_violations();
                 assert!(found.iter().any(|violation| violation.kind() == sim::ViolationKind::Race), "{found:?}");
@@ -97,8 +107,7 @@ races! {
         rig.kernels.add(&passing, &rig.data, &mut buffer, 1)?;
         drop(passing);
         seen.copy_from(&buffer)?;
-        let_races_run();
-        gate.open();
+        rig.open(gate, &rig.gpu)?;
         assert_pattern(&seen.to_vec()?, 2);
     }
 
@@ -117,8 +126,7 @@ races! {
         kernels.add(second, &shared, &mut seen_second, 3)?;
         kernels.add(third, data, &mut shared, 100)?;
         first_gate.open();
-        let_races_run();
-        second_gate.open();
+        rig.open(second_gate, &rig.gpu)?;
         assert_pattern(&seen_first.to_vec()?, 2);
         assert_pattern(&seen_second.to_vec()?, 4);
         assert_pattern(&shared.to_vec()?, 101);
@@ -141,8 +149,7 @@ races! {
             rig.kernels.add(&reader, &shared, scrap, 0)?;
         }
         rig.kernels.add(&rig.streams[0], &rig.data, &mut shared, 100)?;
-        let_races_run();
-        gate.open();
+        rig.open(gate, &rig.gpu)?;
         assert_pattern(&seen.to_vec()?, 1);
         scraps.iter().try_for_each(|scrap| scrap.to_vec().map(|values| assert_eq!(values, [1])))?;
     }
@@ -155,8 +162,7 @@ races! {
         seen.iter_mut().try_for_each(|target| target.copy_from(&shared))?;
         // The writer is one of the readers.
         rig.kernels.add(seen[30].stream(), &rig.data, &mut shared, 100)?;
-        let_races_run();
-        gate.open();
+        rig.open(gate, &rig.gpu)?;
         assert_eq!(shared.to_vec()?, [101]);
         seen.iter().try_for_each(|target| target.to_vec().map(|values| assert_eq!(values, [1])))?;
     }
@@ -166,8 +172,7 @@ races! {
         let gate = rig.kernels.hold(&rig.streams[1])?;
         rig.kernels.add(&rig.streams[1], &rig.data, &mut source, 4)?;
         target.copy_from(&source)?;
-        let_races_run();
-        gate.open();
+        rig.open(gate, &rig.gpu)?;
         assert_pattern(&target.to_vec()?, 5);
     }
 
@@ -178,8 +183,7 @@ races! {
         let gate = far_kernels.hold(target.stream())?;
         target.copy_from(&source)?;
         rig.kernels.add(&rig.streams[1], &rig.data, &mut source, 100)?;
-        let_races_run();
-        gate.open();
+        rig.open(gate, target.context())?;
         assert_pattern(&target.to_vec()?, 1);
     }
 
@@ -193,8 +197,7 @@ races! {
         must!(cuMemsetD32Async(address, 7, LARGE, second.as_raw() as _));
         drop(scope);
         seen.copy_from_on(&buffer, first)?;
-        let_races_run();
-        gate.open();
+        rig.open(gate, &rig.gpu)?;
         assert_eq!(seen.slice(LARGE - 1..)?.to_vec()?, [7]);
     }
 
@@ -204,8 +207,7 @@ races! {
         let gate = rig.kernels.hold(first)?;
         rig.data.copy_to_pinned(&mut staging, first)?;
         seen.copy_from_pinned(&staging, second)?;
-        let_races_run();
-        gate.open();
+        rig.open(gate, &rig.gpu)?;
         assert_pattern(&seen.to_vec()?, 1);
     }
 }

@@ -19,9 +19,18 @@ fn pool_idling_on(share: usize, gpu: &Context) -> Result<BufferPool> {
     Ok(pool)
 }
 
-/// One test, since two that each take most of a real device could not run side by side.
-#[cuscope::test]
+#[cuscope::test(simulator)]
 fn idle_memory_is_given_back_before_an_allocation_fails() -> Result<()> {
+    allocate_beside_idle_memory()
+}
+
+#[cuscope::test]
+#[ignore = "it fills the device, so it has to run alone"]
+fn idle_memory_is_given_back_on_a_full_gpu() -> Result<()> {
+    allocate_beside_idle_memory()
+}
+
+fn allocate_beside_idle_memory() -> Result<()> {
     let (gpu, neighbour) = (Context::primary(0)?, Context::create(0)?);
     let (kernels, stream) = (Kernels::load(&gpu)?, Stream::new_in(&gpu)?);
     for owner in [&gpu, &neighbour] {

@@ -188,12 +188,15 @@ fn a_block_that_goes_round_on_a_busy_stream_never_reaches_another() -> Result<()
     let _gate = kernels.hold(&busy)?;
     // A shared stream is watched with one event, so the clock stands still and every drop gets the same stamp.
     busy.as_raw();
-    // SAFETY: it is not read.
-    let go_round =
-        || (0..20_000).try_for_each(|_| unsafe { DeviceBuffer::<u8>::uninitialized_in(MIB, &busy) }.map(drop));
-    go_round()?;
-    let _on_the_other = DeviceBuffer::<u8>::zeroed_in(MIB, &other)?;
-    assert_eq!(gpu.free_memory()?, 62 * MIB);
+    // SAFETY: they are not read.
+    let take = |stream| unsafe { DeviceBuffer::<u8>::uninitialized_in(512, stream) };
+    let going_round = take(&busy)?.device_ptr(&busy)?;
+    let mut on_the_other = Vec::new();
+    for _ in 0..5000 {
+        drop(take(&busy)?);
+        on_the_other.push(take(&other)?);
+    }
+    assert!(on_the_other.iter().all(|buffer| buffer.device_ptr(&other) != Ok(going_round)));
     Ok(())
 }
 
