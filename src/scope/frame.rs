@@ -29,7 +29,7 @@ impl Frame {
 ///
 /// Cloning a `Context` and dropping the clone are two atomic writes, to a cache line that all threads
 /// share. So a frame whose context is that of the frame below borrows that one's reference. This makes
-/// a nested scope 14 times faster on 8 threads.
+/// a nested scope over ten times faster on 8 threads.
 pub(super) struct FrameContext {
     context: ManuallyDrop<Context>,
     is_borrowed: bool,
