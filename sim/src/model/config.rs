@@ -63,10 +63,18 @@ pub(super) fn has_addresses_for_a_pool() -> bool {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
         // SAFETY: `limit` is writable.
         unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-        limit.rlim_cur >> 30 >= 200
+        limit.rlim_cur == libc::RLIM_INFINITY || limit.rlim_cur.saturating_sub(mapped_bytes().unwrap_or(0)) >> 30 >= 200
     }
     #[cfg(not(target_os = "linux"))]
     true
+}
+
+/// The addresses that the process has already, which count against the limit. A sanitizer takes terabytes.
+#[cfg(target_os = "linux")]
+fn mapped_bytes() -> Option<libc::rlim_t> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib: libc::rlim_t = status.split_once("VmSize:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kib * 1024)
 }
 
 fn devices_from_environment() -> Result<Vec<usize>, Code> {
