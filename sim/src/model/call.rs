@@ -112,6 +112,13 @@ impl Call {
         self.queues.mark_seen(moment);
     }
 
+    /// Fails unless a moment has passed, as a query does. If it has, all later calls are ordered after it.
+    pub(super) fn query(&mut self, moment: &VectorClock) -> Answer {
+        require(self.queues.has_finished(moment), Code::NOT_READY)?;
+        self.queues.mark_seen(moment);
+        Ok(())
+    }
+
     /// Blocks as those calls do that wait for a whole context without promising to. It orders nothing.
     pub(super) fn stall(&mut self, context: ContextInstance) {
         let moment = self.queues.end_of_all(|owner| owner == context);

@@ -67,9 +67,7 @@ impl Call {
 
     pub fn query_event(&mut self, event: EventHandle) -> Answer {
         let moment = self.moment_of(event)?;
-        require(self.queues.has_finished(&moment), Code::NOT_READY)?;
-        self.queues.mark_seen(&moment);
-        Ok(())
+        self.query(&moment)
     }
 
     pub fn synchronize_event(&mut self, event: EventHandle) -> Answer {

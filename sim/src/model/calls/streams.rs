@@ -1,7 +1,7 @@
 //! Streams, and host callbacks on them.
 
 use crate::check::{Origin, VectorClock, ViolationKind};
-use crate::code::{Answer, Code, require};
+use crate::code::Answer;
 use crate::model::call::{Call, KnownStream};
 use crate::model::handle::{ContextInstance, StreamHandle, UserData};
 use crate::model::objects::Stream;
@@ -59,9 +59,7 @@ impl Call {
 
     pub fn query_stream(&mut self, stream: KnownStream) -> Answer {
         let moment = self.end_of_stream(stream)?;
-        require(self.queues.has_finished(&moment), Code::NOT_READY)?;
-        self.queues.mark_seen(&moment);
-        Ok(())
+        self.query(&moment)
     }
 
     pub fn synchronize_stream(&mut self, stream: KnownStream) -> Answer {
