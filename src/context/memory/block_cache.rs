@@ -131,12 +131,19 @@ impl BlockCache {
         self.is_whole(joined).then(|| self.remove_allocation(joined))
     }
 
-    /// Removes the allocations that are wholly idle, for the owner to free.
-    pub fn remove_idle_allocations(&mut self) -> Vec<Block> {
+    /// Removes the allocations that are wholly idle, and returns them.
+    fn remove_idle_allocations(&mut self) -> Vec<Block> {
         self.peak_bytes = self.used_bytes;
         let idle = self.idle_by_address.iter().map(|(&address, &size)| Block { address, size });
         let whole: Vec<Block> = idle.filter(|&block| self.is_whole(block)).collect();
         whole.into_iter().map(|block| self.remove_allocation(block)).collect()
+    }
+
+    /// Calls `free` on each allocation that is wholly idle, even after one has failed, and says whether there were any.
+    pub fn trim(cache: &Lock<Self>, free: impl Fn(Block) -> Result<()>) -> Result<bool> {
+        let idle = cache.lock()?.remove_idle_allocations();
+        // Without the lock, which drops need.
+        idle.iter().copied().map(free).fold(Ok(()), Result::and).map(|()| !idle.is_empty())
     }
 
     /// Moves the allocations that are wholly idle to another cache.

@@ -123,9 +123,7 @@ impl DeviceMemory {
 
     /// Frees the idle allocations, and says whether there were any.
     pub fn trim(&self, current: Current<'_>) -> Result<bool> {
-        let idle = self.cache.lock()?.remove_idle_allocations();
-        let freed = idle.iter().map(|&allocation| free_allocation(current, allocation));
-        freed.fold(Ok(()), Result::and).map(|()| !idle.is_empty())
+        BlockCache::trim(&self.cache, |allocation| free_allocation(current, allocation))
     }
 
     /// Moves the idle allocations to another instance of the same context.

@@ -166,16 +166,15 @@ impl HostMemory {
     }
 
     fn trim_pages(&self, current: Current<'_>) -> Result<bool> {
-        let idle = self.cache.lock()?.remove_idle_allocations();
-        let freed = idle.iter().map(|&allocation| unpin_and_free(current, allocation));
-        freed.fold(Ok(()), Result::and).map(|()| !idle.is_empty())
+        BlockCache::trim(&self.cache, |pages| unpin_and_free(current, pages))
     }
 
     /// Like [`Self::trim`], for a context that was reset, which has unpinned the pages.
     pub fn trim_after_reset(&self) -> Result<bool> {
-        let idle = self.cache.lock()?.remove_idle_allocations();
-        idle.iter().copied().for_each(free_pages);
-        Ok(!idle.is_empty())
+        BlockCache::trim(&self.cache, |pages| {
+            free_pages(pages);
+            Ok(())
+        })
     }
 
     /// Moves the idle registered pages to another instance of the same context.
