@@ -29,7 +29,7 @@ mod work;
 
 use crate::support::codes::*;
 use crate::support::cu::{self, Handle, code, get, must};
-use crate::support::foreign;
+use crate::support::foreign::{self, hold, launch};
 use crate::support::kernels::{self, Gate};
 use std::collections::HashSet;
 use std::ffi::{CStr, CString};
@@ -70,18 +70,6 @@ fn function(name: &CStr) -> Handle {
     let image = ptx();
     let module = get!(|out| cuModuleLoadData(out, image.as_ptr()));
     get!(|out| cuModuleGetFunction(out, module, name.as_ptr()))
-}
-
-/// Launches one thread. An argument of four bytes is read from the low half of its value.
-fn launch(function: Handle, stream: Handle, args: &[u64]) -> i32 {
-    let mut pointers: Vec<_> = args.iter().map(|arg| std::ptr::from_ref(arg).cast()).collect();
-    code!(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, pointers.as_mut_ptr(), null_mut()))
-}
-
-fn hold(kernel: Handle, stream: Handle) -> Gate {
-    let gate = Gate::new();
-    assert_eq!(launch(kernel, stream, &[gate.address()]), SUCCESS);
-    gate
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::codes::*;
 use super::cu::{Address, Handle, code, get, must};
+use super::kernels::Gate;
 use cuscope::{Context, sim};
 
 pub fn handle(context: &Context) -> Handle {
@@ -110,4 +111,17 @@ pub fn while_capturing<T>(context: &Context, stream: Handle, work: impl FnOnce()
     must!(cuMemFree_v2(memory));
     pop();
     value
+}
+
+/// Launches one thread. An argument of four bytes is read from the low half of its value.
+pub fn launch(function: Handle, stream: Handle, args: &[u64]) -> i32 {
+    let mut pointers: Vec<_> = args.iter().map(|arg| std::ptr::from_ref(arg).cast()).collect();
+    code!(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, pointers.as_mut_ptr(), std::ptr::null_mut()))
+}
+
+/// Launches the kernel `hold`, which keeps the stream busy until the gate is opened.
+pub fn hold(kernel: Handle, stream: Handle) -> Gate {
+    let gate = Gate::new();
+    assert_eq!(launch(kernel, stream, &[gate.address()]), SUCCESS);
+    gate
 }

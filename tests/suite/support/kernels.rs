@@ -103,22 +103,8 @@ impl Kernels {
     /// Like [`Self::hold`], as another library does it: on a stream that cuscope knows nothing of.
     pub fn hold_unseen(&self) -> Result<Gate> {
         let _scope = self.hold.context().enter()?;
-        let (gate, stream) = (Gate::new(), super::foreign::stream());
-        let flag = gate.address();
-        let mut args = [(&raw const flag).cast()];
-        must!(cuLaunchKernel(
-            self.hold.as_raw() as _,
-            1,
-            1,
-            1,
-            1,
-            1,
-            1,
-            0,
-            stream,
-            args.as_mut_ptr(),
-            std::ptr::null_mut()
-        ));
+        let stream = super::foreign::stream();
+        let gate = super::foreign::hold(self.hold.as_raw() as _, stream);
         must!(cuStreamDestroy_v2(stream));
         Ok(gate)
     }
