@@ -169,7 +169,12 @@ conformance! {
         }
         assert!(pop() == primary && !foreign::is_primary_active(0) && foreign::retain_primary() == primary);
         let new_id: u64 = get!(|out| cuCtxGetId(primary, out));
-        assert!(new_id != old_id && foreign::allocate(1 << 20) == old_memory);
+        assert_ne!(new_id, old_id);
+        // A GPU usually gives out the old address again. The simulator always does, so that a stale free shows.
+        let new_memory = foreign::allocate(1 << 20);
+        if cuscope::sim::is_active() {
+            assert_eq!(new_memory, old_memory);
+        }
         for is_still_active in [true, false] {
             foreign::release_primary();
             assert_eq!((foreign::is_primary_active(0), current()), (is_still_active, primary));
