@@ -3,20 +3,25 @@
 //! [`decode`] reads an instruction's modifiers once, and returns a function that computes it for a whole warp.
 //! Where PTX leaves a result open, it is the one that NVIDIA's GPUs are known to give.
 
+mod approximate;
 mod atomic;
 mod bits;
 mod carry;
+mod float;
+mod format;
 mod integer;
 mod logic;
 mod multiply;
 mod operation;
+mod rounded;
 mod syntax;
 
 pub use atomic::{Update, atomic};
 pub use operation::{Arithmetic, Inputs, MAX_INPUTS, Results};
 
 use crate::modifiers::{Modifiers, Refusal};
-use syntax::{Decoded, require};
+use crate::types::Type;
+use syntax::{Decoded, require, take_one_of};
 
 /// What follows an operand of a video instruction (`.b0`, `.h10`, `.b3210`, without the dot), and a `-` before it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,11 +49,11 @@ pub fn decode(
     selectors: &[Selector<'_>],
 ) -> Option<Result<Arithmetic, Refusal>> {
     let is_unsupported = modifiers.take_any(UNSUPPORTED).is_some();
-    let has_selector = selectors.iter().any(|selector| selector.suffix.is_some() || selector.is_negated);
-    let decoded = decode_plain(name, &mut modifiers)?.and_then(|arithmetic| {
-        require(!has_selector, "only a video instruction can negate an operand or select a part of it")?;
-        Ok(arithmetic)
-    });
+    let decoded = {
+        let decoded = decode_plain(name, &mut modifiers, input_count)?;
+        let are_whole = selectors.iter().all(|selector| selector.suffix.is_none() && !selector.is_negated);
+        Some(require(are_whole, "only a video instruction can negate an operand or select a part of it").and(decoded))
+    }?;
     if is_unsupported {
         return Some(Err(Refusal::Unsupported));
     }
@@ -61,8 +66,20 @@ pub fn decode(
 }
 
 /// Decodes an instruction whose operands are whole registers.
-fn decode_plain(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Decoded> {
+fn decode_plain(name: &str, modifiers: &mut Modifiers<'_>, input_count: usize) -> Option<Decoded> {
+    let is_float = modifiers.clone().take_with(Type::named).is_some_and(Type::is_float);
     Some(match name {
+        "div" if is_float && modifiers.take("approx") => approximate::div(modifiers),
+        "rcp" | "sqrt" if modifiers.take("approx") => approximate::function(name, modifiers),
+        "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => {
+            take_one_of(modifiers, &["approx"]).and_then(|_| approximate::function(name, modifiers))
+        }
+        "add" | "sub" | "mul" | "mad" | "div" if is_float => rounded::decode(name, modifiers),
+        "fma" | "rcp" | "sqrt" => rounded::decode(name, modifiers),
+        "abs" | "neg" if is_float => float::abs_or_neg(name, modifiers),
+        "min" | "max" if is_float => float::min_or_max(name, modifiers, input_count),
+        "copysign" => float::copysign(modifiers),
+        "testp" => float::testp(modifiers),
         "add" | "sub" | "mad" if modifiers.take("cc") => carry::decode(name, true, modifiers),
         "addc" | "subc" | "madc" => carry::decode(name, modifiers.take("cc"), modifiers),
         "add" | "sub" => integer::add_or_sub(name, modifiers),

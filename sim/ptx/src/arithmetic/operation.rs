@@ -84,6 +84,39 @@ impl Arithmetic {
             }
         })
     }
+
+    /// Speeds up an instruction that was built with [`Self::costly`].
+    ///
+    /// `shortcut` runs in all 32 lanes, and returns a result and whether that is in doubt. The instruction itself then
+    /// runs only in the doubtful lanes.
+    pub(super) fn with_shortcut<const N: usize>(
+        self,
+        shortcut: impl Fn([u64; N]) -> (u64, bool) + Copy + Send + Sync + 'static,
+    ) -> Self {
+        let general = self.compute;
+        let compute = move |lanes: Lanes, inputs: Inputs<'_>, results: &mut Results| {
+            let mut has_doubt = false;
+            for (lane, result) in results[0].iter_mut().enumerate() {
+                let is_doubtful;
+                (*result, is_doubtful) = shortcut(in_lane(inputs, lane));
+                has_doubt |= is_doubtful;
+            }
+            if has_doubt {
+                general(doubtful_lanes(lanes, inputs, shortcut), inputs, results);
+            }
+        };
+        Self { compute: Box::new(compute), ..self }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn doubtful_lanes<const N: usize>(
+    lanes: Lanes,
+    inputs: Inputs<'_>,
+    shortcut: impl Fn([u64; N]) -> (u64, bool),
+) -> Lanes {
+    lanes & Lanes::matching(|lane| shortcut(in_lane(inputs, lane)).1)
 }
 
 impl fmt::Debug for Arithmetic {

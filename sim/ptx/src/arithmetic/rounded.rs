@@ -1,0 +1,128 @@
+//! The floating-point instructions whose result is the exact one, rounded once.
+
+use super::Arithmetic;
+use super::float::{FLOATS, FloatForm};
+use super::format::{Clamp, Format, NEAREST, from_bits, quad, rounding};
+use super::syntax::{Decoded, invalid, require};
+use crate::modifiers::{Modifiers, Refusal};
+use crate::types::Type::*;
+use rustc_apfloat::ieee::{Double, Single};
+use rustc_apfloat::{Float, Round, StatusAnd};
+use std::cmp::Ordering;
+
+/// Decodes `add`, `sub`, `mul`, `fma`, `mad`, `div`, `rcp` and `sqrt`.
+pub fn decode(name: &str, modifiers: &mut Modifiers<'_>) -> Decoded {
+    let has_halves = matches!(name, "add" | "sub" | "mul" | "fma");
+    let mut form = FloatForm::take(modifiers, if has_halves { FLOATS } else { &[F32, F64] })?;
+    let is_mixed = form.ty == F32 && has_halves && name != "mul" && modifiers.take_any(&["f16", "bf16"]).is_some();
+    if is_mixed {
+        return Err(Refusal::Unsupported);
+    }
+    let is_16_bit = form.format.bits() == 16;
+    if matches!(form.ty, F16 | F16x2 | F32) && (has_halves || name == "mad") && modifiers.take("sat") {
+        form.clamp = Clamp::Sat;
+    } else if is_16_bit && name == "fma" && modifiers.take("relu") {
+        form.clamp = Clamp::Relu;
+    }
+    let round = match name {
+        "add" | "sub" | "mul" => modifiers.take_with(rounding).unwrap_or(NEAREST),
+        // `div.full` may be off by two units in the last place, so the nearest number will do.
+        "div" if form.ty == F32 && modifiers.take("full") => NEAREST,
+        _ => modifiers.take_with(rounding).ok_or_else(|| invalid("a rounding modifier is missing"))?,
+    };
+    require(round == NEAREST || !is_16_bit, "16-bit floats round only with `.rn`")?;
+    Ok(match form.ty {
+        _ if round == NEAREST => to_nearest(name, form),
+        F32 => directed::<Single>(name, form, round),
+        _ => directed::<Double>(name, form, round),
+    })
+}
+
+/// Rounds to nearest, with the host's arithmetic.
+fn to_nearest(name: &str, form: FloatForm) -> Arithmetic {
+    match name {
+        "add" => on_host(form, |[a, b]| a + b, |[a, b]| a + b),
+        "sub" => on_host(form, |[a, b]| a - b, |[a, b]| a - b),
+        "mul" => on_host(form, |[a, b]| a * b, |[a, b]| a * b),
+        "div" => on_host(form, |[a, b]| a / b, |[a, b]| a / b),
+        "rcp" => on_host(form, |[a]| 1.0 / a, |[a]| 1.0 / a),
+        "sqrt" => on_host(form, |[a]| a.sqrt(), |[a]| a.sqrt()),
+        _ if form.ty == F64 => on_host(form, |[a, b, c]| libm::fma(a, b, c), fma_if_easy),
+        _ => on_host(form, narrow_fma, fma_if_easy),
+    }
+}
+
+/// Builds an instruction from its function on `f64`, and a faster one on `f32` that may give up with NaN.
+///
+/// An `f64` has more than twice the precision of the other formats, so it does no harm to round a sum, a product, a
+/// quotient or a root to it first.
+fn on_host<const N: usize>(
+    form: FloatForm,
+    on_doubles: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
+    on_singles: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
+) -> Arithmetic {
+    let format = form.format;
+    let general = form.build(move |inputs| format.nearest(on_doubles(inputs.map(|input| format.value(input)))));
+    if form.ty != F64 {
+        return form.on_host(general, on_singles);
+    }
+    general.with_shortcut(move |inputs| {
+        let result = on_doubles(inputs.map(f64::from_bits));
+        (result.to_bits(), result.is_nan())
+    })
+}
+
+/// `a * b + c` for formats narrower than `f64`, in a form that can be rounded once more.
+///
+/// The product is exact. The sum is rounded towards zero, and its lowest bit is set if anything was lost.
+#[inline]
+fn narrow_fma([a, b, c]: [f64; 3]) -> f64 {
+    let product = a * b;
+    let sum = product + c;
+    // Knuth's two-sum gives exactly what the rounding lost.
+    let from_c = sum - product;
+    let lost = (product - (sum - from_c)) + (c - from_c);
+    if lost == 0.0 || !sum.is_finite() {
+        return sum;
+    }
+    let is_too_large = (lost < 0.0) != (sum < 0.0);
+    f64::from_bits((sum.to_bits() - u64::from(is_too_large)) | 1)
+}
+
+/// `a * b + c`, or NaN where rounding first to `f64` and then to `f32` could differ from rounding once.
+///
+/// That takes a sum halfway between two `f32`s. For a normal result, the 29 bits that are dropped show that.
+#[inline]
+fn fma_if_easy([a, b, c]: [f32; 3]) -> f32 {
+    let sum = f64::from(a) * f64::from(b) + f64::from(c);
+    let result = sum as f32;
+    let is_halfway = (sum.to_bits() as u32) << 3 == 1 << 31;
+    let is_tiny = (result.abs() <= f32::MIN_POSITIVE) & (result != 0.0);
+    f32::from_bits(result.to_bits() | u32::from(is_halfway | is_tiny).wrapping_neg())
+}
+
+/// Rounds up, down or towards zero, in software.
+fn directed<F: Float + 'static>(name: &str, form: FloatForm, round: Round) -> Arithmetic {
+    let bits = |result: StatusAnd<F>| result.value.to_bits() as u64;
+    let (float, format) = (from_bits::<F>, form.format);
+    match name {
+        "add" => form.build(move |[a, b]| bits(float(a).add_r(float(b), round))),
+        "sub" => form.build(move |[a, b]| bits(float(a).sub_r(float(b), round))),
+        "mul" => form.build(move |[a, b]| bits(float(a).mul_r(float(b), round))),
+        "div" => form.build(move |[a, b]| bits(float(a).div_r(float(b), round))),
+        "rcp" => form.build(move |[a]| bits(float(format.one()).div_r(float(a), round))),
+        "sqrt" => form.build(move |[a]| directed_sqrt(format, format.value(a), round)),
+        _ => form.build(move |[a, b, c]| bits(float(a).mul_add_r(float(b), float(c), round))),
+    }
+}
+
+/// Takes the nearest root, and steps to its neighbor if its exact square lies on the wrong side.
+fn directed_sqrt(format: Format, square: f64, round: Round) -> u64 {
+    let nearest = format.nearest(square.sqrt());
+    let root = quad(format.value(nearest));
+    match ((root * root).value.partial_cmp(&quad(square)), round) {
+        (Some(Ordering::Less), Round::TowardPositive) => nearest + 1,
+        (Some(Ordering::Greater), Round::TowardZero | Round::TowardNegative) => nearest - 1,
+        _ => nearest,
+    }
+}
