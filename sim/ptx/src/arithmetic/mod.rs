@@ -7,6 +7,7 @@ mod approximate;
 mod atomic;
 mod bits;
 mod carry;
+mod compare;
 mod float;
 mod format;
 mod integer;
@@ -80,6 +81,10 @@ fn decode_plain(name: &str, modifiers: &mut Modifiers<'_>, input_count: usize) -
         "min" | "max" if is_float => float::min_or_max(name, modifiers, input_count),
         "copysign" => float::copysign(modifiers),
         "testp" => float::testp(modifiers),
+        "setp" => compare::setp(modifiers),
+        "set" => compare::set(modifiers),
+        "selp" => compare::selp(modifiers),
+        "slct" => compare::slct(modifiers),
         "add" | "sub" | "mad" if modifiers.take("cc") => carry::decode(name, true, modifiers),
         "addc" | "subc" | "madc" => carry::decode(name, modifiers.take("cc"), modifiers),
         "add" | "sub" => integer::add_or_sub(name, modifiers),
