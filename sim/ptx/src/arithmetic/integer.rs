@@ -44,6 +44,12 @@ impl Integer {
     pub fn value(self, bits: u64) -> i128 {
         i128::from(self.rank(bits)) - i128::from(self.sign)
     }
+
+    /// The nearest number that fits.
+    #[inline]
+    pub fn saturate(self, value: i128) -> i128 {
+        value.clamp(-i128::from(self.sign), i128::from(self.mask - self.sign))
+    }
 }
 
 /// Applies `compute` to the lower and to the upper 16 bits of the inputs, and packs the two results.

@@ -8,6 +8,7 @@ mod atomic;
 mod bits;
 mod carry;
 mod compare;
+mod convert;
 mod float;
 mod format;
 mod integer;
@@ -85,6 +86,7 @@ fn decode_plain(name: &str, modifiers: &mut Modifiers<'_>, input_count: usize) -
         "set" => compare::set(modifiers),
         "selp" => compare::selp(modifiers),
         "slct" => compare::slct(modifiers),
+        "cvt" => convert::decode(modifiers),
         "add" | "sub" | "mad" if modifiers.take("cc") => carry::decode(name, true, modifiers),
         "addc" | "subc" | "madc" => carry::decode(name, modifiers.take("cc"), modifiers),
         "add" | "sub" => integer::add_or_sub(name, modifiers),
