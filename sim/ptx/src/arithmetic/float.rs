@@ -1,7 +1,7 @@
 //! What all floating-point instructions share, and the ones that do not round.
 
 use super::Arithmetic;
-use super::format::{Clamp, Format, is_pair, single};
+use super::format::{Clamp, Format, flush_single, is_pair, single};
 use super::integer::on_halves;
 use super::syntax::{Decoded, require, take_one_of, take_type_of};
 use crate::modifiers::{Modifiers, Refusal};
@@ -61,14 +61,13 @@ impl FloatForm {
         general: Arithmetic,
         compute: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
     ) -> Arithmetic {
-        let flush = |value: f32| if value.abs() < f32::MIN_POSITIVE { 0f32.copysign(value) } else { value };
         let answer = |result: f32| (result.to_bits().into(), result.is_nan());
         match self {
             Self { ty: F32, clamp: Clamp::None, ftz: false, .. } => {
                 general.with_shortcut(move |inputs| answer(compute(inputs.map(single))))
             }
             Self { ty: F32, clamp: Clamp::None, ftz: true, .. } => {
-                general.with_shortcut(move |inputs| answer(flush(compute(inputs.map(|input| flush(single(input)))))))
+                general.with_shortcut(move |inputs| answer(flush_single(compute(inputs.map(single).map(flush_single)))))
             }
             _ => general,
         }
@@ -99,7 +98,7 @@ pub fn min_or_max(name: &str, modifiers: &mut Modifiers<'_>, input_count: usize)
     let mut take = |word| form.ty != F64 && modifiers.take(word);
     let (nan_wins, xorsign) = (take("NaN"), take("xorsign"));
     require(take("abs") == xorsign, "`.xorsign` and `.abs` go together")?;
-    Ok(form.build(move |[a, b]| {
+    let general = form.build(move |[a, b]| {
         if nan_wins && (format.is_nan(a) || format.is_nan(b)) {
             format.nan_from(&[])
         } else if xorsign {
@@ -107,7 +106,20 @@ pub fn min_or_max(name: &str, modifiers: &mut Modifiers<'_>, input_count: usize)
         } else {
             extreme(format, is_min, [a, b])
         }
-    }))
+    });
+    Ok(match (xorsign, is_min) {
+        (true, _) => general,
+        (false, true) => form.on_host(general, |[a, b]| min_unless_nan(a, b)),
+        (false, false) => form.on_host(general, |[a, b]| -min_unless_nan(-a, -b)),
+    })
+}
+
+/// The smaller of two numbers, or NaN if either is one.
+#[inline]
+fn min_unless_nan(a: f32, b: f32) -> f32 {
+    // The two choices differ only for zeros and NaNs, where combining their bits gives -0 and a NaN.
+    let choose = |a: f32, b: f32| if a < b { a } else { b }.to_bits();
+    f32::from_bits(choose(a, b) | choose(b, a))
 }
 
 /// The second input, with the sign of the first.

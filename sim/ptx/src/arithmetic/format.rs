@@ -118,12 +118,12 @@ impl Format {
     }
 
     /// The exact value.
-    #[inline]
+    #[inline(always)]
     pub fn value(self, bits: u64) -> f64 {
         match self {
-            Self::E4m3 => f64::from_bits(convert::<_, ieee::Double>(from_bits::<ieee::Float8E4M3FN>(bits), NEAREST)),
-            Self::E5m2 => f16::from_bits((bits << 8) as u16).to_f32_const().into(),
-            Self::Half => f16::from_bits(bits as u16).to_f32_const().into(),
+            Self::E4m3 => e4m3_value(bits),
+            Self::E5m2 => f16::from_bits((bits << 8) as u16).to_f32().into(),
+            Self::Half => f16::from_bits(bits as u16).to_f32().into(),
             Self::BFloat => single(bits << 16).into(),
             Self::Tf32 => single(bits << 13).into(),
             Self::Single => single(bits).into(),
@@ -132,10 +132,10 @@ impl Format {
     }
 
     /// Rounds to the nearest number, on the host's own hardware where it can.
-    #[inline]
+    #[inline(always)]
     pub fn nearest(self, value: f64) -> u64 {
         match self {
-            Self::Half => f16::from_f32_const(narrow_to_odd(value)).to_bits().into(),
+            Self::Half => f16::from_f32(narrow_to_odd(value)).to_bits().into(),
             Self::BFloat => bf16::from_f32(narrow_to_odd(value)).to_bits().into(),
             Self::Single => (value as f32).to_bits().into(),
             Self::Double => value.to_bits(),
@@ -182,12 +182,25 @@ pub fn single(bits: u64) -> f32 {
     f32::from_bits(bits as u32)
 }
 
+/// [`Format::flush`] for an `f32`, in a form that vectorizes.
+#[inline]
+pub fn flush_single(value: f32) -> f32 {
+    let keep = if value.abs() < f32::MIN_POSITIVE { 1 << 31 } else { u32::MAX };
+    f32::from_bits(value.to_bits() & keep)
+}
+
 pub fn from_bits<F: Float>(bits: u64) -> F {
     F::from_bits(bits.into())
 }
 
+#[inline(never)]
 pub fn quad(value: f64) -> Quad {
     from_bits::<ieee::Double>(value.to_bits()).convert(&mut false).value
+}
+
+#[inline(never)]
+fn e4m3_value(bits: u64) -> f64 {
+    f64::from_bits(convert::<_, ieee::Double>(from_bits::<ieee::Float8E4M3FN>(bits & 0xff), NEAREST))
 }
 
 fn convert<From: FloatConvert<To>, To: Float>(value: From, round: Round) -> u64 {

@@ -10,6 +10,7 @@ mod carry;
 mod compare;
 mod convert;
 mod float;
+mod fma;
 mod format;
 mod integer;
 mod logic;

@@ -1,9 +1,9 @@
 //! The floating-point instructions whose result is the exact one, rounded once.
 
-use super::Arithmetic;
 use super::float::{FLOATS, FloatForm};
 use super::format::{Clamp, Format, NEAREST, from_bits, quad, rounding};
 use super::syntax::{Decoded, invalid, require};
+use super::{Arithmetic, fma};
 use crate::modifiers::{Modifiers, Refusal};
 use crate::types::Type::*;
 use rustc_apfloat::ieee::{Double, Single};
@@ -47,12 +47,13 @@ fn to_nearest(name: &str, form: FloatForm) -> Arithmetic {
         "div" => on_host(form, |[a, b]| a / b, |[a, b]| a / b),
         "rcp" => on_host(form, |[a]| 1.0 / a, |[a]| 1.0 / a),
         "sqrt" => on_host(form, |[a]| a.sqrt(), |[a]| a.sqrt()),
-        _ if form.ty == F64 => on_host(form, |[a, b, c]| libm::fma(a, b, c), fma_if_easy),
-        _ => on_host(form, narrow_fma, fma_if_easy),
+        _ if form.ty == F32 && form.clamp == Clamp::None => fma::nearest_single(form.ftz),
+        _ if form.ty == F64 => in_doubles(form, |[a, b, c]| libm::fma(a, b, c)),
+        _ => in_doubles(form, narrow_fma),
     }
 }
 
-/// Builds an instruction from its function on `f64`, and a faster one on `f32` that may give up with NaN.
+/// Builds an instruction from its function on `f64`, and the same on `f32` for speed.
 ///
 /// An `f64` has more than twice the precision of the other formats, so it does no harm to round a sum, a product, a
 /// quotient or a root to it first.
@@ -61,10 +62,18 @@ fn on_host<const N: usize>(
     on_doubles: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
     on_singles: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
 ) -> Arithmetic {
+    form.on_host(in_doubles(form, on_doubles), on_singles)
+}
+
+/// Builds an instruction that computes in `f64`, and rounds that to its own format.
+fn in_doubles<const N: usize>(
+    form: FloatForm,
+    on_doubles: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
+) -> Arithmetic {
     let format = form.format;
     let general = form.build(move |inputs| format.nearest(on_doubles(inputs.map(|input| format.value(input)))));
     if form.ty != F64 {
-        return form.on_host(general, on_singles);
+        return general;
     }
     general.with_shortcut(move |inputs| {
         let result = on_doubles(inputs.map(f64::from_bits));
@@ -87,18 +96,6 @@ fn narrow_fma([a, b, c]: [f64; 3]) -> f64 {
     }
     let is_too_large = (lost < 0.0) != (sum < 0.0);
     f64::from_bits((sum.to_bits() - u64::from(is_too_large)) | 1)
-}
-
-/// `a * b + c`, or NaN where rounding first to `f64` and then to `f32` could differ from rounding once.
-///
-/// That takes a sum halfway between two `f32`s. For a normal result, the 29 bits that are dropped show that.
-#[inline]
-fn fma_if_easy([a, b, c]: [f32; 3]) -> f32 {
-    let sum = f64::from(a) * f64::from(b) + f64::from(c);
-    let result = sum as f32;
-    let is_halfway = (sum.to_bits() as u32) << 3 == 1 << 31;
-    let is_tiny = (result.abs() <= f32::MIN_POSITIVE) & (result != 0.0);
-    f32::from_bits(result.to_bits() | u32::from(is_halfway | is_tiny).wrapping_neg())
 }
 
 /// Rounds up, down or towards zero, in software.
