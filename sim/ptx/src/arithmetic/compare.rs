@@ -2,7 +2,7 @@
 
 use super::Arithmetic;
 use super::float::FloatForm;
-use super::format::{Format, is_pair, single};
+use super::format::{Format, flush_single, is_pair, single};
 use super::integer::{Integer, on_halves};
 use super::operation::in_lane;
 use super::syntax::{Decoded, invalid, take_type_of};
@@ -108,45 +108,40 @@ impl Test {
 /// The second result is the opposite of the first or, for pairs, the result for the upper halves.
 pub fn setp(modifiers: &mut Modifiers<'_>) -> Decoded {
     let test = Test::take(modifiers, COMPARED)?;
-    let (ty, is_plain) = (test.ty, test.combine.is_none() && !test.ftz);
+    let (ty, integer) = (test.ty, Integer::of(test.ty));
     Ok(match ty {
-        F32 if is_plain => plain_setp(test, |a, b| single(a) < single(b), |a, b| single(a) <= single(b)),
-        _ if is_plain && !ty.is_float() && ty.bits() <= 32 => {
-            // The host compares signed 32-bit numbers fastest.
-            let (mask, flip) = (ty.mask() as i32, i32::MIN ^ Integer::of(ty).rank(0) as i32);
-            let key = move |bits: u64| bits as i32 & mask ^ flip;
-            plain_setp(test, move |a, b| key(a) < key(b), move |a, b| key(a) <= key(b))
-        }
-        _ if is_plain && !ty.is_float() => {
-            let key = move |bits| Integer::of(ty).rank(bits);
-            plain_setp(test, move |a, b| key(a) < key(b), move |a, b| key(a) <= key(b))
-        }
-        _ => Arithmetic::with_two_results(&[Pred; 2], &test.inputs(), move |[a, b, c]| {
-            let first = test.holds(a, b);
-            let second = if is_pair(ty) { test.holds(a >> 16, b >> 16) } else { !first };
-            [test.combined(first, c), test.combined(second, c)]
-        }),
+        _ if test.combine.is_some() => general_setp(test),
+        F32 if test.ftz => plain_setp(test, |bits| flush_single(single(bits))),
+        F32 => plain_setp(test, single),
+        F64 => plain_setp(test, f64::from_bits),
+        _ if ty.is_float() => general_setp(test),
+        _ if ty.bits() <= 32 => plain_setp(test, move |bits| integer.narrow_rank(bits)),
+        _ => plain_setp(test, move |bits| integer.rank(bits)),
     })
 }
 
-/// A `setp` with only a comparison, in a form that vectorizes.
-fn plain_setp(
-    test: Test,
-    less: impl Fn(u64, u64) -> bool + Copy + Send + Sync + 'static,
-    less_or_equal: impl Fn(u64, u64) -> bool + Copy + Send + Sync + 'static,
-) -> Arithmetic {
+fn general_setp(test: Test) -> Arithmetic {
+    Arithmetic::with_two_results(&[Pred; 2], &test.inputs(), move |[a, b, c]| {
+        let first = test.holds(a, b);
+        let second = if is_pair(test.ty) { test.holds(a >> 16, b >> 16) } else { !first };
+        [test.combined(first, c), test.combined(second, c)]
+    })
+}
+
+/// A `setp` with only a comparison, in a form that vectorizes. `key` gives the number that an input stands for.
+fn plain_setp<T: PartialOrd>(test: Test, key: impl Fn(u64) -> T + Copy + Send + Sync + 'static) -> Arithmetic {
     // A comparison that holds for NaN is the opposite of one that does not.
     let is_opposite = test.comparison.0 & UNORDERED != 0;
     let outcomes = if is_opposite { !test.comparison.0 & ORDERED } else { test.comparison.0 };
     let (ty, flip) = (test.ty, u64::from(is_opposite));
     match (outcomes & LESS != 0, outcomes & EQUAL != 0, outcomes & GREATER != 0) {
-        (true, false, false) => both_predicates(ty, flip, less),
-        (true, true, false) => both_predicates(ty, flip, less_or_equal),
-        (false, false, true) => both_predicates(ty, flip, move |a, b| less(b, a)),
-        (false, true, true) => both_predicates(ty, flip, move |a, b| less_or_equal(b, a)),
-        (true, false, true) => both_predicates(ty, flip, move |a, b| less(a, b) | less(b, a)),
-        (true, true, true) => both_predicates(ty, flip, move |a, b| less_or_equal(a, b) | less(b, a)),
-        (false, _, false) => both_predicates(ty, flip, move |a, b| less_or_equal(a, b) & less_or_equal(b, a)),
+        (false, true, false) => both_predicates(ty, flip, move |a, b| key(a) == key(b)),
+        (true, false, false) => both_predicates(ty, flip, move |a, b| key(a) < key(b)),
+        (true, true, false) => both_predicates(ty, flip, move |a, b| key(a) <= key(b)),
+        (false, false, true) => both_predicates(ty, flip, move |a, b| key(a) > key(b)),
+        (false, true, true) => both_predicates(ty, flip, move |a, b| key(a) >= key(b)),
+        (true, false, true) => both_predicates(ty, flip, move |a, b| key(a).lt(&key(b)) | key(a).gt(&key(b))),
+        _ => general_setp(test),
     }
 }
 

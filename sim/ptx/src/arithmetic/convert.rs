@@ -92,8 +92,11 @@ fn integer_to_float(to: Type, from: Type, modifiers: &mut Modifiers<'_>) -> Deco
     let [FloatForm { format, .. }, _] = take_forms(to, from, modifiers);
     let (input, clamp) = (Integer::of(from), take_sat(to, from, modifiers));
     let round = modifiers.take_with(rounding).ok_or_else(|| invalid("a rounding modifier is missing"))?;
-    if to == F32 && (from.bits() < 32 || from == S32) && round == NEAREST && clamp == Clamp::None {
-        return Ok(Arithmetic::cheap(to, &[from], move |[a]| (input.extend(a) as i32 as f32).to_bits().into()));
+    if to == F32 && from.bits() <= 32 && round == NEAREST && clamp == Clamp::None {
+        return Ok(match from {
+            U32 => Arithmetic::cheap(to, &[from], |[a]| (a as u32 as f32).to_bits().into()),
+            _ => Arithmetic::cheap(to, &[from], move |[a]| (input.extend(a) as i32 as f32).to_bits().into()),
+        });
     }
     Ok(Arithmetic::costly(to, &[from], move |[a]| {
         let value = input.value(a);
@@ -198,9 +201,7 @@ fn float_to_float(to: Type, from: Type, modifiers: &mut Modifiers<'_>) -> Decode
         (F32, F16) => general.with_shortcut(|[a]| shortcut(Format::Single, Format::Half, a)),
         (F32, F64) => general.with_shortcut(|[a]| shortcut(Format::Single, Format::Double, a)),
         (F64, F32) => general.with_shortcut(|[a]| shortcut(Format::Double, Format::Single, a)),
-        (F16, F32) => {
-            general.with_shortcut(|[a]| (f16::from_f32_const(single(a)).to_bits().into(), single(a).is_nan()))
-        }
+        (F16, F32) => general.with_shortcut(|[a]| (f16::from_f32(single(a)).to_bits().into(), single(a).is_nan())),
         (Bf16, F32) => general.with_shortcut(|[a]| (bf16::from_f32(single(a)).to_bits().into(), single(a).is_nan())),
         _ => general,
     })

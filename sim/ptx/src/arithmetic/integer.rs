@@ -33,6 +33,12 @@ impl Integer {
         (bits & self.mask) ^ self.sign
     }
 
+    /// Like [`Self::rank`] for at most 32 bits, but to the `i32` that the host compares fastest.
+    #[inline]
+    pub fn narrow_rank(self, bits: u64) -> i32 {
+        bits as i32 & self.mask as i32 ^ (self.sign as i32 ^ i32::MIN)
+    }
+
     /// Widens the integer in the low bits to 64 bits.
     #[inline]
     pub fn extend(self, bits: u64) -> u64 {
@@ -106,6 +112,10 @@ pub fn min_or_max(name: &str, modifiers: &mut Modifiers<'_>) -> Decoded {
         Arithmetic::costly(ty, &[ty; 2], move |pairs| on_halves(pairs, choose_and_clamp))
     } else if relu {
         Arithmetic::costly(ty, &[ty; 2], choose_and_clamp)
+    } else if ty.bits() <= 32 {
+        Arithmetic::cheap(ty, &[ty; 2], move |[a, b]| {
+            u64::from(if (integer.narrow_rank(a) < integer.narrow_rank(b)) == is_min { a as u32 } else { b as u32 })
+        })
     } else {
         Arithmetic::cheap(ty, &[ty; 2], choose)
     })

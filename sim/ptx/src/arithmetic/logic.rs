@@ -30,7 +30,7 @@ pub fn cnot(modifiers: &mut Modifiers<'_>) -> Decoded {
 pub fn lop3(modifiers: &mut Modifiers<'_>) -> Decoded {
     take_type_of(modifiers, &[B32])?;
     let Some(operator) = modifiers.take_any(&["and", "or"]) else {
-        return Ok(Arithmetic::cheap(B32, &[B32; 4], look_up));
+        return Ok(mostly_uniform(&[B32; 4], look_up));
     };
     let is_and = operator == "and";
     Ok(Arithmetic::with_two_results(&[B32, Pred], &[B32, B32, B32, B32, Pred], move |[a, b, c, table, q]| {
@@ -62,15 +62,27 @@ pub fn shr(modifiers: &mut Modifiers<'_>) -> Decoded {
     })
 }
 
-/// Most shifts have the same count in every lane, and the host can then shift several lanes at a time.
 fn shift(ty: Type, compute: impl Fn(u64, u32) -> u64 + Copy + Send + Sync + 'static) -> Arithmetic {
-    Arithmetic::whole_warp(&[ty], &[ty, U32], move |_, inputs, [row, _]| {
-        let (compute, first) = (compute, inputs[1][0]);
-        if inputs[1].iter().fold(0, |differences, count| differences | (count ^ first)) == 0 {
-            fill(row, inputs, |[a]| compute(a, first as u32));
-        } else {
-            fill(row, inputs, |[a, count]| compute(a, count as u32));
+    mostly_uniform(&[ty, U32], move |[a, count]| compute(a, count as u32))
+}
+
+/// An instruction whose last input is usually a constant, and whose result has the type of the first.
+///
+/// If that input is the same in every lane, the work on it is done once, and the rest vectorizes.
+fn mostly_uniform<const N: usize>(
+    inputs: &[Type; N],
+    compute: impl Fn([u64; N]) -> u64 + Copy + Send + Sync + 'static,
+) -> Arithmetic {
+    Arithmetic::whole_warp(&inputs[..1], inputs, move |_, inputs, [row, _]| {
+        let (compute, last) = (compute, inputs[N - 1]);
+        if last.iter().fold(0, |differences, value| differences | (value ^ last[0])) != 0 {
+            return fill(row, inputs, compute);
         }
+        let constant = last[0];
+        fill(row, inputs, |mut values| {
+            values[N - 1] = constant;
+            compute(values)
+        });
     })
 }
 
@@ -79,7 +91,7 @@ pub fn shf(modifiers: &mut Modifiers<'_>) -> Decoded {
     take_type_of(modifiers, &[B32])?;
     let is_left = take_one_of(modifiers, &["l", "r"])? == "l";
     let count = take_count_mode(modifiers)?;
-    Ok(Arithmetic::cheap(B32, &[B32, B32, U32], move |[low, high, c]| {
+    Ok(mostly_uniform(&[B32, B32, U32], move |[low, high, c]| {
         (high << 32 | low & 0xffff_ffff) >> if is_left { 32 - count(c) } else { count(c) }
     }))
 }

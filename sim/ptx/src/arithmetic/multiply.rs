@@ -24,15 +24,18 @@ pub fn mul_or_mad(name: &str, modifiers: &mut Modifiers<'_>) -> Decoded {
         _ => ty,
     };
     let form = Form { ty, result, adds: name == "mad" };
-    // The host multiplies 32-bit numbers several at a time, so the common widths have their own code.
+    // The host multiplies unsigned 32-bit numbers several at a time, so the common forms have their own code.
     let unsigned = |a: u64, b: u64| u64::from(a as u32).wrapping_mul(u64::from(b as u32));
-    let signed = |a: u64, b: u64| i64::from(a as i32).wrapping_mul(i64::from(b as i32)) as u64;
+    // A negative factor is 2^32 less than its bits read as unsigned.
+    let excess = |a: u64, b: u64| (a as i32 >> 31) as u32 & b as u32;
+    let signed = move |a, b| unsigned(a, b).wrapping_sub(u64::from(excess(a, b).wrapping_add(excess(b, a))) << 32);
     Ok(match (part, ty) {
         ("hi", S32) if form.adds && modifiers.take("sat") => saturating_mad(move |a, b| signed(a, b) >> 32),
         ("lo", U64 | S64) => form.with_product(u64::wrapping_mul),
         ("lo", _) | ("wide", U32) => form.with_product(unsigned),
         ("wide", S32) => form.with_product(signed),
         ("hi", U32) => form.with_product(move |a, b| unsigned(a, b) >> 32),
+        ("hi", S32) => form.with_product(move |a, b| signed(a, b) >> 32),
         _ => form.with_product(product_from(if part == "hi" { ty.bits() } else { 0 }, ty)),
     })
 }
