@@ -5,7 +5,7 @@ use super::float::FloatForm;
 use super::format::{Format, flush_single, is_pair, single};
 use super::integer::{Integer, on_halves};
 use super::operation::in_lane;
-use super::syntax::{Decoded, invalid, take_type_of};
+use super::syntax::{Decoded, invalid, require, take_type_of};
 use crate::lanes::WARP_SIZE;
 use crate::modifiers::{Modifiers, Refusal};
 use crate::types::Type::{self, *};
@@ -166,6 +166,7 @@ pub fn set(modifiers: &mut Modifiers<'_>) -> Decoded {
         _ => COMPARED,
     };
     let test = Test::take(modifiers, sources)?;
+    require(!test.ftz || result != Bf16, "unexpected modifier `.ftz`")?;
     let truth = if result.is_float() { Format::of(result).one() } else { u64::MAX };
     Ok(Arithmetic::costly(result, &test.inputs(), move |[a, b, c]| {
         let one_test = |[a, b]: [u64; 2]| test.combined(test.holds(a, b), c) * truth;

@@ -30,6 +30,11 @@ pub fn decode(name: &str, modifiers: &mut Modifiers<'_>) -> Decoded {
         "div" if form.ty == F32 && modifiers.take("full") => NEAREST,
         _ => modifiers.take_with(rounding).ok_or_else(|| invalid("a rounding modifier is missing"))?,
     };
+    // `ptxas` accepts these two forms, but PTX does not say what they do.
+    let is_directed_bf16 = name == "fma" && form.format == Format::BFloat && round != NEAREST;
+    if is_directed_bf16 || name == "rcp" && form.ty == F64 && modifiers.take("ftz") {
+        return Err(Refusal::Unsupported);
+    }
     require(round == NEAREST || !is_16_bit, "16-bit floats round only with `.rn`")?;
     Ok(match form.ty {
         _ if round == NEAREST => to_nearest(name, form),
