@@ -18,6 +18,8 @@ mod multiply;
 mod operation;
 mod rounded;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod video;
 
 pub use atomic::{Update, atomic};
