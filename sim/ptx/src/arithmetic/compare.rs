@@ -114,8 +114,9 @@ pub fn setp(modifiers: &mut Modifiers<'_>) -> Decoded {
         F32 if test.ftz => plain_setp(test, |bits| flush_single(single(bits))),
         F32 => plain_setp(test, single),
         F64 => plain_setp(test, f64::from_bits),
+        S32 => plain_setp(test, |bits| bits as i32),
+        U32 | B32 => plain_setp(test, |bits| bits as u32),
         _ if ty.is_float() => general_setp(test),
-        _ if ty.bits() <= 32 => plain_setp(test, move |bits| integer.narrow_rank(bits)),
         _ => plain_setp(test, move |bits| integer.rank(bits)),
     })
 }
