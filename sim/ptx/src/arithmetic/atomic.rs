@@ -20,7 +20,7 @@ pub fn atomic(operation: &str, ty: Type, in_global: bool) -> Option<Update> {
         ("cas", B64) => |old, b, c| if old == b { c } else { old },
         ("inc", U32) => |old, b, _| if old as u32 >= b as u32 { 0 } else { old + 1 },
         ("dec", U32) => |old, b, _| if old as u32 == 0 || old as u32 > b as u32 { b } else { old - 1 },
-        ("add", U32 | S32 | U64 | S64) => |old, b, _| old.wrapping_add(b),
+        ("add", U32 | S32 | U64) => |old, b, _| old.wrapping_add(b),
         ("min", U32) => |old, b, _| (old as u32).min(b as u32).into(),
         ("max", U32) => |old, b, _| (old as u32).max(b as u32).into(),
         ("min", S32) => |old, b, _| (old as i32).min(b as i32) as u64,

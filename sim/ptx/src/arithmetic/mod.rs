@@ -55,7 +55,7 @@ pub fn decode(
     selectors: &[Selector<'_>],
 ) -> Option<Result<Arithmetic, Refusal>> {
     let is_unsupported = modifiers.take_any(UNSUPPORTED).is_some();
-    let decoded = video::decode(name, &mut modifiers, selectors).or_else(|| {
+    let decoded = video::decode(name, &mut modifiers, input_count, selectors).or_else(|| {
         let decoded = decode_plain(name, &mut modifiers, input_count)?;
         let are_whole = selectors.iter().all(|selector| selector.suffix.is_none() && !selector.is_negated);
         Some(require(are_whole, "only a video instruction can negate an operand or select a part of it").and(decoded))

@@ -15,7 +15,12 @@ type Operation = Box<dyn Fn(i128, i128) -> i128 + Send + Sync>;
 type Selectors<'a> = [Selector<'a>; 4];
 
 /// Returns `None` if `name` is not a video instruction.
-pub fn decode(name: &str, modifiers: &mut Modifiers<'_>, selectors: &[Selector<'_>]) -> Option<Decoded> {
+pub fn decode(
+    name: &str,
+    modifiers: &mut Modifiers<'_>,
+    input_count: usize,
+    selectors: &[Selector<'_>],
+) -> Option<Decoded> {
     let stem = name.strip_suffix(['2', '4']).unwrap_or(name);
     let count = name[stem.len()..].parse().unwrap_or(1);
     let exists = match stem {
@@ -25,11 +30,17 @@ pub fn decode(name: &str, modifiers: &mut Modifiers<'_>, selectors: &[Selector<'
         _ => false,
     };
     let selectors = std::array::from_fn(|operand| selectors.get(operand).copied().unwrap_or_default());
-    exists.then(|| decode_parts(stem, count, modifiers, selectors))
+    exists.then(|| decode_parts(stem, count, modifiers, input_count, selectors))
 }
 
 /// Decodes an instruction that computes `count` parts at once.
-fn decode_parts(stem: &str, count: u32, modifiers: &mut Modifiers<'_>, selectors: Selectors<'_>) -> Decoded {
+fn decode_parts(
+    stem: &str,
+    count: u32,
+    modifiers: &mut Modifiers<'_>,
+    input_count: usize,
+    selectors: Selectors<'_>,
+) -> Decoded {
     require(selectors[3].suffix.is_none(), "the last operand cannot have a selector")?;
     let result = if stem == "vset" { U32 } else { take_type_of(modifiers, &[U32, S32])? };
     let a = take_type_of(modifiers, &[U32, S32])?;
@@ -41,7 +52,7 @@ fn decode_parts(stem: &str, count: u32, modifiers: &mut Modifiers<'_>, selectors
     require(selectors.iter().all(|selector| !selector.is_negated), "only `vmad` can negate an operand")?;
     let operation = take_operation(stem, modifiers)?;
     if count == 1 {
-        scalar(form, operation, modifiers, selectors)
+        scalar(form, operation, modifiers, input_count, selectors)
     } else {
         simd(form, count, operation, modifiers, selectors)
     }
@@ -117,7 +128,13 @@ fn wrong_selector(selector: Selector<'_>) -> Refusal {
 }
 
 /// One operation, whose result may be combined with a third input or merged into it.
-fn scalar(form: Form, operation: Operation, modifiers: &mut Modifiers<'_>, selectors: Selectors<'_>) -> Decoded {
+fn scalar(
+    form: Form,
+    operation: Operation,
+    modifiers: &mut Modifiers<'_>,
+    input_count: usize,
+    selectors: Selectors<'_>,
+) -> Decoded {
     let destination = Part::named(selectors[0], form.result)?;
     let (a_part, b_part) = (Part::named(selectors[1], form.inputs[0])?, Part::named(selectors[2], form.inputs[1])?);
     let second = modifiers.take_with::<fn(i128, i128) -> i128>(|word| match word {
@@ -128,7 +145,8 @@ fn scalar(form: Form, operation: Operation, modifiers: &mut Modifiers<'_>, selec
     });
     let merges = selectors[0].suffix.is_some();
     require(!merges || second.is_none(), "a second operation cannot write to a part of a register")?;
-    let inputs = &form.inputs[..if merges || second.is_some() { 3 } else { 2 }];
+    // `ptxas` also accepts a third input that nothing uses.
+    let inputs = &form.inputs[..if merges || second.is_some() || input_count == 3 { 3 } else { 2 }];
     Ok(Arithmetic::costly(form.result, inputs, move |[a, b, c]| {
         let value = destination.saturate_if(form.saturates, operation(a_part.read(a), b_part.read(b)));
         destination.merge(second.map_or(value, |second| second(value, destination.read(c))), c)
