@@ -43,6 +43,22 @@ impl Lanes {
         (!self.is_empty()).then(|| self.0.trailing_zeros() as usize % WARP_SIZE)
     }
 
+    /// Like `iter().for_each`, but the loop over a whole warp can be unrolled and vectorized.
+    #[inline(always)]
+    pub fn for_each(self, visit: impl FnMut(usize)) {
+        if self == Self::ALL { (0..WARP_SIZE).for_each(visit) } else { self.iter().for_each(visit) }
+    }
+
+    /// Copies these lanes of a row.
+    #[inline]
+    pub fn copy(self, from: &Row, to: &mut Row) {
+        if self == Self::ALL {
+            *to = *from;
+        } else {
+            self.iter().for_each(|lane| to[lane] = from[lane]);
+        }
+    }
+
     /// The lanes, from the lowest up.
     pub fn iter(mut self) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || {

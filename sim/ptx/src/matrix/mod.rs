@@ -18,7 +18,7 @@ mod transfer;
 mod wmma;
 
 pub use product::Product;
-pub use transfer::{Misaligned, Piece, Transfer};
+pub use transfer::Transfer;
 
 use crate::modifiers::{Modifiers, Refusal};
 
