@@ -1,0 +1,351 @@
+//! Finds races inside a launch.
+//!
+//! For each piece of memory it keeps two accesses of each class: plain reads, plain writes, strong reads and strong
+//! writes. A new access is compared with those, and then replaces the one of its class that is nearer to it. So the two
+//! that stay are as far apart as possible, and a later write cannot be ordered after both merely by being near one.
+//!
+//! ```text
+//! warp 0 lane 0 reads x     keeps (0, 0)
+//! warp 0 lane 1 reads x     keeps (0, 0) and (0, 1)
+//! warp 1 lane 0 reads x     keeps (0, 0) and (1, 0)
+//! warp 1 lane 1 reads x     keeps (0, 0) and (1, 1)
+//! warp 1 synchronizes, and its lane 0 writes x: a race with (0, 0)
+//! ```
+
+use super::Thread;
+use super::order::{BlockOrder, Distance};
+use super::page::{PAGE_BYTES, PLANES, Page, Record};
+use crate::lanes::{Lanes, Row, WARP_SIZE};
+use crate::program::{Pc, Scope, Strength};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+const THREAD_BITS: u32 = 10;
+const MAX_STAMPS: usize = (1 << (Record::BITS - THREAD_BITS)) - 1;
+
+/// The two planes of plain writes, and as bits, the planes of all writes.
+const PLAIN_WRITES: [usize; 2] = [2, 3];
+const ALL_WRITES: u8 = 0b1100_1100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effect {
+    Read,
+    Write,
+    /// An atomic other than a compare-and-swap.
+    Update,
+    CompareAndSwap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AccessKind {
+    pub effect: Effect,
+    pub strength: Strength,
+}
+
+impl AccessKind {
+    pub fn writes(self) -> bool {
+        self.effect != Effect::Read
+    }
+
+    /// The threads with whose strong accesses it does not race, or `None` if it is plain.
+    pub fn scope(self) -> Option<Scope> {
+        match self.strength {
+            Strength::Weak => None,
+            Strength::Uncached => Some(Scope::Device),
+            Strength::Strong(scope) => Some(scope),
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self.effect {
+            Effect::Read => "a read",
+            Effect::Write => "a write",
+            Effect::Update | Effect::CompareAndSwap => "an atomic",
+        }
+    }
+
+    fn first_plane(self) -> usize {
+        2 * usize::from(self.writes()) + 4 * usize::from(self.strength != Strength::Weak)
+    }
+}
+
+/// One instruction's accesses, by some lanes of one warp. Each is aligned to its size.
+pub struct WarpAccess<'a> {
+    pub kind: AccessKind,
+    pub pc: Pc,
+    pub warp: usize,
+    pub lanes: Lanes,
+    pub addresses: &'a Row,
+    pub size: usize,
+    /// The lanes whose write changed the bytes.
+    pub changing: Lanes,
+}
+
+pub struct Race {
+    pub lane: usize,
+    pub earlier: Thread,
+    pub earlier_kind: AccessKind,
+}
+
+/// What the records of one instruction in one block have in common.
+#[derive(Clone, Copy)]
+struct Stamp {
+    block: u64,
+    time: u64,
+    pc: u32,
+    kind: AccessKind,
+}
+
+#[derive(Default)]
+pub struct History {
+    /// A record's stamp number is its index here, plus one.
+    stamps: Vec<Stamp>,
+    /// The number of each instruction's last stamp.
+    last_stamps: FxHashMap<(Pc, AccessKind), u32>,
+    pages: Vec<Page>,
+    page_indexes: FxHashMap<u64, usize>,
+}
+
+/// One lane's access, as it is compared with earlier ones.
+struct Newcomer<'a> {
+    stamps: &'a [Stamp],
+    order: &'a BlockOrder,
+    kind: AccessKind,
+    thread: usize,
+    is_changing: bool,
+}
+
+impl Newcomer<'_> {
+    #[inline(always)]
+    fn distance(&self, record: Record) -> Distance {
+        let Some(stamp) = self.stamps.get(stamp_index(record)) else { return Distance::Ordered };
+        self.order.distance(self.thread, stamp.block, thread_of(record), stamp.time)
+    }
+
+    /// An earlier access to the unit that this one races with.
+    #[inline(always)]
+    fn find_race(&self, page: &Page, unit: usize) -> Option<Record> {
+        let planes = page.planes_in_use & if self.kind.writes() { u8::MAX } else { ALL_WRITES };
+        Lanes(planes.into()).iter().map(|plane| page.get(plane, unit)).find(|&record| {
+            let distance = self.distance(record);
+            distance != Distance::Ordered
+                && !self.is_harmless(self.stamps[stamp_index(record)].kind, distance, page, unit)
+        })
+    }
+
+    /// Whether it is no race with an earlier access, although nothing orders the two.
+    fn is_harmless(&self, earlier: AccessKind, distance: Distance, page: &Page, unit: usize) -> bool {
+        if let Some(scopes) = self.kind.scope().zip(earlier.scope())
+            && (distance < Distance::OtherBlock || scopes == (Scope::Device, Scope::Device))
+        {
+            return true;
+        }
+        let writes = PLAIN_WRITES.map(|plane| page.get(plane, unit));
+        match (earlier.effect, self.kind.effect) {
+            // A loop around a compare-and-swap takes its first guess from a plain read.
+            (Effect::Read, Effect::CompareAndSwap) | (Effect::CompareAndSwap, Effect::Read) => true,
+            (Effect::Write, Effect::Write) => !self.is_changing,
+            // Threads store the same value, and each reads it back. Two plain writes are kept only if they are equal.
+            (Effect::Read, Effect::Write) => {
+                !self.is_changing && writes.iter().any(|&write| self.distance(write) != Distance::Ordered)
+            }
+            (Effect::Write, Effect::Read) => {
+                earlier.scope().is_none()
+                    && !writes.contains(&0)
+                    && writes.iter().any(|&write| self.distance(write) <= Distance::SameWarp)
+            }
+            _ => false,
+        }
+    }
+
+    /// Checks the access to one unit, and records it with `set`.
+    #[inline(always)]
+    fn visit(
+        &self,
+        page: &mut Page,
+        unit: usize,
+        record: Record,
+        set: impl Fn(&mut Page, usize, usize, Record),
+    ) -> Option<Record> {
+        let race = self.find_race(page, unit);
+        let first = self.kind.first_plane();
+        if first == PLAIN_WRITES[0] && self.is_changing {
+            set(page, first, unit, record);
+            if page.get(first + 1, unit) != 0 {
+                set(page, first + 1, unit, 0);
+            }
+            return race;
+        }
+        let to_first = self.distance(page.get(first, unit));
+        let is_first_nearer = to_first == Distance::Ordered || to_first < self.distance(page.get(first + 1, unit));
+        set(page, if is_first_nearer { first } else { first + 1 }, unit, record);
+        race
+    }
+}
+
+fn stamp_index(record: Record) -> usize {
+    ((record >> THREAD_BITS) as usize).wrapping_sub(1)
+}
+
+fn thread_of(record: Record) -> usize {
+    record as usize % (1 << THREAD_BITS)
+}
+
+impl History {
+    /// Whether it must be replaced with an empty one before the next access.
+    pub fn is_full(&self) -> bool {
+        self.stamps.len() == MAX_STAMPS
+    }
+
+    pub fn clear(&mut self) {
+        self.stamps.clear();
+        self.last_stamps.clear();
+        self.pages.clear();
+        self.page_indexes.clear();
+    }
+
+    /// Records an instruction's accesses, and gives the first race that they make.
+    pub fn add(&mut self, access: &WarpAccess<'_>, order: &BlockOrder) -> Option<Race> {
+        let first_thread = access.warp * WARP_SIZE;
+        let first_record = self.stamp_number(access, order) << THREAD_BITS | first_thread as Record;
+        let (lane, record) = match self.add_at_once(access, order, first_record) {
+            Some(race) => (0, race?),
+            None => self.add_by_lane(access, order, first_record)?,
+        };
+        Some(Race { lane, earlier: self.thread(record), earlier_kind: self.stamps[stamp_index(record)].kind })
+    }
+
+    fn thread(&self, record: Record) -> Thread {
+        let Stamp { block, pc, .. } = self.stamps[stamp_index(record)];
+        Thread { block, thread: thread_of(record), pc: pc as Pc }
+    }
+
+    fn stamp_number(&mut self, access: &WarpAccess<'_>, order: &BlockOrder) -> u32 {
+        let number = self.last_stamps.entry((access.pc, access.kind)).or_default();
+        let last = self.stamps.get((*number as usize).wrapping_sub(1));
+        if last.is_none_or(|stamp| (stamp.block, stamp.time) != (order.block, order.time)) {
+            self.stamps.push(Stamp { block: order.block, time: order.time, pc: access.pc as u32, kind: access.kind });
+            *number = self.stamps.len() as u32;
+        }
+        *number
+    }
+
+    /// The index of the page that holds an address, with units no larger than `size`.
+    fn page_index(&mut self, address: u64, size: usize) -> usize {
+        let unit_shift = size.trailing_zeros();
+        let index = *self.page_indexes.entry(address / PAGE_BYTES).or_insert_with(|| {
+            self.pages.push(Page::new(unit_shift));
+            self.pages.len() - 1
+        });
+        if self.pages[index].unit_shift > unit_shift {
+            self.pages[index].split(unit_shift);
+        }
+        index
+    }
+
+    /// Judges a whole warp by its lane 0, if it touches exactly one chunk, in the same way as all before it did.
+    /// Gives `None` if that is not so.
+    fn add_at_once(&mut self, access: &WarpAccess<'_>, order: &BlockOrder, record: Record) -> Option<Option<Record>> {
+        let (start, size) = (access.addresses[0], access.size as u64);
+        let is_consecutive = || (0..).zip(access.addresses).all(|(lane, &address)| address == start + lane * size);
+        if access.lanes != Lanes::ALL || start & (size * WARP_SIZE as u64 - 1) != 0 || !is_consecutive() {
+            return None;
+        }
+        let index = self.page_index(start, access.size);
+        let page = &mut self.pages[index];
+        let unit = (start % PAGE_BYTES) as usize >> page.unit_shift;
+        if 1 << page.unit_shift != size || !(0..PLANES).all(|plane| page.is_uniform(plane, unit)) {
+            return None;
+        }
+        let has_records = |planes: u8| Lanes(planes.into()).iter().any(|plane| page.get(plane, unit) != 0);
+        let do_lanes_differ = ![Lanes::NONE, Lanes::ALL].contains(&access.changing) && has_records(ALL_WRITES);
+        if do_lanes_differ || (order.has_clocks() && has_records(u8::MAX)) {
+            return None;
+        }
+        let (thread, is_changing) = (thread_of(record), !access.changing.is_empty());
+        let newcomer = Newcomer { stamps: &self.stamps, order, kind: access.kind, thread, is_changing };
+        Some(newcomer.visit(page, unit, record, Page::set_chunk))
+    }
+
+    fn add_by_lane(
+        &mut self,
+        access: &WarpAccess<'_>,
+        order: &BlockOrder,
+        first_record: Record,
+    ) -> Option<(usize, Record)> {
+        let mut race = None;
+        let (mut page_number, mut index) = (u64::MAX, 0);
+        for lane in access.lanes.iter() {
+            let (address, record) = (access.addresses[lane], first_record + lane as Record);
+            if address / PAGE_BYTES != page_number {
+                (page_number, index) = (address / PAGE_BYTES, self.page_index(address, access.size));
+            }
+            let (thread, is_changing) = (thread_of(record), access.changing.contains(lane));
+            let newcomer = Newcomer { stamps: &self.stamps, order, kind: access.kind, thread, is_changing };
+            let page = &mut self.pages[index];
+            let first_unit = (address % PAGE_BYTES) as usize >> page.unit_shift;
+            for unit in first_unit..first_unit + (access.size >> page.unit_shift) {
+                if let Some(earlier) = newcomer.visit(page, unit, record, Page::set) {
+                    race.get_or_insert((lane, earlier));
+                }
+            }
+        }
+        race
+    }
+
+    /// Adds each stretch of memory that was used in one way to `footprint`.
+    pub fn add_footprint(&self, footprint: &mut Vec<Touched>) {
+        let mut pages = Vec::from_iter(&self.page_indexes);
+        pages.sort_unstable();
+        // The second plane of a class has a record only where the first has one.
+        for plane in (0..PLANES).step_by(2) {
+            for &(number, &index) in &pages {
+                let page = &self.pages[index];
+                page.stretches(plane, |unit, len, record| {
+                    let start = number * PAGE_BYTES + (unit << page.unit_shift) as u64;
+                    let end = start + (len << page.unit_shift) as u64;
+                    let how = Use::of(self.stamps[stamp_index(record)].kind);
+                    match footprint.last_mut() {
+                        Some(last) if last.how == how && last.range.end == start => last.range.end = end,
+                        _ => footprint.push(Touched { range: start..end, how, first: self.thread(record) }),
+                    }
+                });
+            }
+        }
+    }
+}
+
+/// A stretch of global memory that a launch used in one way.
+#[derive(Clone, Debug)]
+pub struct Touched {
+    /// Its addresses.
+    pub range: Range<u64>,
+    /// What was done to it.
+    pub how: Use,
+    /// A thread that touched its first byte.
+    pub(crate) first: Thread,
+}
+
+/// What a launch did to some memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    /// A plain read.
+    Read,
+    /// A plain write.
+    Write,
+    /// An atomic or volatile read.
+    AtomicRead,
+    /// An atomic, or a volatile write.
+    AtomicWrite,
+}
+
+impl Use {
+    fn of(kind: AccessKind) -> Self {
+        match (matches!(kind.strength, Strength::Strong(_)), kind.writes()) {
+            (false, false) => Self::Read,
+            (false, true) => Self::Write,
+            (true, false) => Self::AtomicRead,
+            (true, true) => Self::AtomicWrite,
+        }
+    }
+}
