@@ -1,0 +1,325 @@
+//! The one way to memory: it finds what each lane's address points at, and checks the access.
+
+use super::report::Cause;
+use super::step::Runner;
+use super::window::Window;
+use super::{Fault, Step};
+use crate::check::{AccessKind, Effect, FindingKind, Object, Race, WarpAccess};
+use crate::lanes::{Lanes, Row, WARP_SIZE};
+use crate::memory::{Denied, Memory, Storage};
+use crate::program::*;
+use std::ops::Range;
+
+/// One instruction's access, for some lanes.
+#[derive(Clone, Copy)]
+pub struct Access {
+    /// The space that the instruction names.
+    pub space: Space,
+    pub kind: AccessKind,
+    pub size: usize,
+    pub lanes: Lanes,
+    /// Generic addresses.
+    pub addresses: Row,
+    /// The views that the addresses are known to be made from. See `ViewCheck::candidates`.
+    pub views: u64,
+    /// The addresses are junk, and that has been reported.
+    pub is_undefined: bool,
+}
+
+/// Moves the bytes for the lanes of one window, and gives those whose write changed them.
+pub type Transfer<'t> = &'t mut dyn FnMut(Window<'_>) -> Lanes;
+
+/// An allocation or a variable that is about to be accessed.
+struct Region<'a> {
+    object: Object,
+    /// Its generic addresses. It may be only a part of `memory`.
+    range: Range<u64>,
+    memory: Memory<'a>,
+    /// For local memory, the distance between the bytes of two lanes.
+    lane_stride: usize,
+}
+
+/// What came of the access of those lanes that fell in one region.
+struct Served {
+    object: Object,
+    range: Range<u64>,
+    lanes: Lanes,
+    changing: Lanes,
+}
+
+impl<'a> Region<'a> {
+    fn whole(object: Object, memory: Memory<'a>) -> Self {
+        Self { object, range: memory.start..memory.start + memory.bytes.len() as u64, memory, lane_stride: 0 }
+    }
+
+    /// Serves those of `lanes` that lie inside it, if the first one does.
+    #[inline]
+    fn serve(self, access: &Access, lanes: Lanes, transfer: Transfer<'_>) -> Option<Served> {
+        let Self { object, range, memory: Memory { start, bytes, unwritten }, lane_stride } = self;
+        let last = range.end.wrapping_sub(access.size as u64);
+        // It is negative for an address that is outside. Unlike two comparisons, this vectorizes.
+        let margin = |address: u64| (address.wrapping_sub(range.start) | last.wrapping_sub(address)) as i64;
+        if margin(access.addresses[lanes.first()?]) < 0 {
+            return None;
+        }
+        let are_all_inside = access.addresses.iter().fold(0, |all, &address| all | margin(address)) >= 0;
+        let lanes =
+            if are_all_inside { lanes } else { lanes & Lanes::matching(|lane| margin(access.addresses[lane]) >= 0) };
+        let mut offsets: [usize; WARP_SIZE] =
+            std::array::from_fn(|lane| access.addresses[lane].wrapping_sub(start) as usize);
+        if lane_stride > 0 {
+            lanes.for_each(|lane| offsets[lane] += lane * lane_stride);
+        }
+        let changing = transfer(Window { object, lanes, offsets: &offsets, bytes, unwritten });
+        Some(Served { object, range, lanes, changing })
+    }
+}
+
+impl Access {
+    pub fn at(space: Space, kind: AccessKind, size: usize, lanes: Lanes, addresses: Row) -> Self {
+        Self { space, kind, size, lanes, addresses, views: 0, is_undefined: false }
+    }
+}
+
+impl<'a> Runner<'_, 'a> {
+    /// Works out each lane's address.
+    #[inline]
+    pub fn locate(&mut self, address: &Address, kind: AccessKind, size: usize, lanes: Lanes) -> Access {
+        let is_undefined = !self.check_defined(address.base, address.mask, lanes, "is used as an address");
+        let (base, window) = (self.row(address.base), address.space.window(self.grid.launch.data_address));
+        let addresses =
+            std::array::from_fn(|lane| (base[lane].wrapping_add(address.offset) & address.mask).wrapping_add(window));
+        let views = if self.path.frame == 0 { self.grid.views.candidates(address.base) } else { 0 };
+        Access { space: address.space, kind, size, lanes, addresses, views, is_undefined }
+    }
+
+    pub fn access(&mut self, access: &mut Access, transfer: Transfer<'_>) -> Step {
+        // The lanes that do not take part get an address of one that does, so that whole rows can be tested.
+        let Some(first) = access.lanes.first() else { return Ok(()) };
+        (Lanes::ALL - access.lanes).iter().for_each(|lane| access.addresses[lane] = access.addresses[first]);
+        let low_bits = access.size as u64 - 1;
+        if access.addresses.iter().fold(0, |all, address| all | address) & low_bits != 0 {
+            let lanes = access.lanes & Lanes::matching(|lane| access.addresses[lane] & low_bits != 0);
+            self.refuse(access, lanes, FindingKind::InvalidAccess, "is misaligned");
+            return Err(Fault::MisalignedAddress);
+        }
+        let mut remaining = access.lanes;
+        while !remaining.is_empty() {
+            let served = self.serve(access, remaining, transfer).map_err(|(kind, problem)| {
+                self.refuse(access, remaining, kind, problem);
+                Fault::IllegalAddress
+            })?;
+            match served.object {
+                Object::Local(..) | Object::Parameters => {}
+                Object::Allocation(_) => {
+                    self.check_views(access, &served);
+                    self.check_races(access, &served);
+                }
+                _ => self.check_races(access, &served),
+            }
+            remaining = remaining - served.lanes;
+        }
+        Ok(())
+    }
+
+    /// Serves the first of `lanes`, and the others that fall in the same region.
+    #[inline]
+    fn serve(
+        &mut self,
+        access: &Access,
+        lanes: Lanes,
+        transfer: Transfer<'_>,
+    ) -> Result<Served, (FindingKind, &'static str)> {
+        let invalid = |problem| (FindingKind::InvalidAccess, problem);
+        let address = access.addresses[lanes.first().unwrap_or(0)];
+        let (space, writes) = (Space::of(address), access.kind.writes());
+        let served = match (access.space, space) {
+            (Space::Generic | Space::Shared, Space::Shared) => {
+                self.shared_region(address).and_then(|region| region.serve(access, lanes, transfer))
+            }
+            (Space::Generic | Space::Local | Space::Param, Space::Local) if address < LOCAL_WINDOW + FRAMES_START => {
+                if writes {
+                    return Err(invalid("is to memory that is read-only"));
+                }
+                let memory = self.grid.parameters.at(LOCAL_WINDOW + PARAMETERS_START);
+                Region::whole(Object::Parameters, memory).serve(access, lanes, transfer)
+            }
+            (Space::Generic | Space::Local | Space::Param, Space::Local) => {
+                if !matches!(access.kind.effect, Effect::Read | Effect::Write) {
+                    return Err(invalid("is to local memory, which has no atomics"));
+                }
+                self.local_region(address).and_then(|region| region.serve(access, lanes, transfer))
+            }
+            (Space::Generic | Space::Global, Space::Global) if WORKSPACE.contains(&address) => {
+                Region::whole(Object::Workspace, self.grid.workspace.at(WORKSPACE.start)).serve(access, lanes, transfer)
+            }
+            (Space::Generic | Space::Global | Space::Const, Space::Global) => {
+                let variable = self.data_variable(address);
+                let is_constant = variable.is_some_and(|(_, variable)| variable.space == Space::Const);
+                if is_constant && writes {
+                    return Err(invalid("is to memory that is read-only"));
+                }
+                let mut served = None;
+                let found = self.grid.global.with_allocation(address, &mut |memory| {
+                    let mut region = Region::whole(Object::Allocation(memory.start), memory);
+                    if let Some((index, variable)) = variable {
+                        let start = self.grid.launch.data_address + variable.address;
+                        (region.object, region.range) =
+                            (Object::Data(index), start..region.range.end.min(start + variable.size));
+                    }
+                    if is_constant || access.space != Space::Const {
+                        served = region.serve(access, lanes, transfer);
+                    }
+                });
+                if found == Err(Denied::Unreachable) {
+                    return Err((FindingKind::Unreachable, "is to memory that the kernel's context has no access to"));
+                }
+                served
+            }
+            _ => return Err(invalid("is not in the state space that the instruction names")),
+        };
+        served.ok_or(invalid(if space == Space::Global {
+            "is out of bounds, or to freed memory"
+        } else {
+            "is out of bounds"
+        }))
+    }
+
+    /// The variable at or next to an address, if that is in the module's data.
+    pub fn data_variable(&self, address: u64) -> Option<(usize, &'a Variable)> {
+        let (data, offset) = (&self.module.data, address.wrapping_sub(self.grid.launch.data_address));
+        let index = if offset < data.end { data.nearest(offset)? } else { return None };
+        Some((index, &data.variables[index]))
+    }
+
+    /// The shared memory at or next to a generic address, with its range in the shared space.
+    pub fn shared_object(&self, address: u64) -> (Object, Range<u64>) {
+        let offset = address.wrapping_sub(SHARED_WINDOW);
+        // An address a little below one kind of memory counts as a miss of that kind.
+        match self.module.shared.nearest(offset).filter(|_| offset >= SHARED_VARIABLES_START - (64 << 10)) {
+            Some(index) => (Object::Shared(index), self.module.shared.variables[index].range()),
+            None if offset < DYNAMIC_SHARED_START / 2 => (Object::ReservedShared, RESERVED_SHARED),
+            None => {
+                let len = u64::from(self.grid.launch.dynamic_shared_bytes);
+                (Object::DynamicShared, DYNAMIC_SHARED_START..DYNAMIC_SHARED_START + len)
+            }
+        }
+    }
+
+    /// A block gets the memory of a shared variable when it first touches it.
+    #[inline]
+    fn shared_region(&mut self, address: u64) -> Option<Region<'_>> {
+        let holds =
+            |(_, start, storage): &(Object, u64, Storage)| address.wrapping_sub(*start) < storage.bytes.len() as u64;
+        let index = match self.block.shared.iter().position(holds) {
+            Some(index) => index,
+            None => {
+                let (object, range) = self.shared_object(address);
+                if !range.contains(&(address - SHARED_WINDOW))
+                    || (object == Object::ReservedShared && !self.module.uses_reserved_shared)
+                {
+                    return None;
+                }
+                let len = (range.end - range.start) as usize;
+                // Cooperative groups clear and test single bits of the reserved memory, and never write it whole.
+                let storage = if object == Object::ReservedShared {
+                    Storage::with(vec![0; len])
+                } else {
+                    Storage::unwritten(len)
+                };
+                self.block.shared.push((object, SHARED_WINDOW + range.start, storage));
+                self.block.shared.len() - 1
+            }
+        };
+        let (object, start, storage) = &mut self.block.shared[index];
+        Some(Region::whole(*object, storage.at(*start)))
+    }
+
+    /// The innermost of the running path's frames that starts at or below a generic address.
+    pub fn frame_holding(&self, address: u64) -> usize {
+        let mut index = self.path.frame;
+        while let Some((caller, _)) = self.warp.frames[index].caller
+            && address < LOCAL_WINDOW + self.warp.frames[index].start
+        {
+            index = caller;
+        }
+        index
+    }
+
+    fn local_region(&mut self, address: u64) -> Option<Region<'_>> {
+        let index = self.frame_holding(address);
+        let frame = &mut self.warp.frames[index];
+        let (index, variable) = frame.variable_near(self.module, address - LOCAL_WINDOW)?;
+        let start = LOCAL_WINDOW + frame.start + variable.address;
+        let (range, lane_stride) = (start..start + variable.size, variable.padded_size() as usize);
+        let first_byte = start - variable.packed_offset * WARP_SIZE as u64;
+        Some(Region {
+            object: Object::Local(frame.function, index),
+            range,
+            lane_stride,
+            memory: frame.locals.at(first_byte),
+        })
+    }
+
+    fn check_views(&mut self, access: &Access, served: &Served) {
+        let (size, is_write) = (access.size as u64, access.kind.writes());
+        let span = || {
+            let addresses = access.addresses.iter();
+            let (low, high) =
+                addresses.fold((u64::MAX, 0), |(low, high), &address| (low.min(address), high.max(address)));
+            low..high.saturating_add(size)
+        };
+        if self.grid.views.allows_all(access.views, span, is_write) {
+            return;
+        }
+        for lane in served.lanes.iter() {
+            let range = access.addresses[lane]..access.addresses[lane] + size;
+            if let Err((view, problem)) = self.grid.views.check(access.views, &served.range, &range, is_write) {
+                let (cause, thread) = (Cause::Argument(view.argument), self.thread(Lanes::only(lane)));
+                return self.grid.report(FindingKind::Argument, cause, thread, |grid| {
+                    format!("{} of {size} bytes {problem}, in {}", access.kind.noun(), grid.describe(served.object))
+                });
+            }
+        }
+    }
+
+    #[inline]
+    fn check_races(&mut self, access: &Access, served: &Served) {
+        let Access { kind, size, ref addresses, .. } = *access;
+        let (grid, block, warp) = (&mut *self.grid, &mut *self.block, self.warp.index);
+        let is_shared = Space::of(served.range.start) == Space::Shared;
+        let (history, releases) =
+            if is_shared { (&mut block.history, &mut block.releases) } else { (&mut grid.history, &mut grid.releases) };
+        if history.is_full() {
+            if !is_shared {
+                history.add_footprint(&mut grid.outcome.footprint);
+            }
+            history.clear();
+        }
+        if let Some(scope) = kind.scope().filter(|_| block.order.has_clocks() || !releases.is_empty()) {
+            for lane in served.lanes.iter() {
+                if kind.effect != Effect::Write {
+                    releases.acquire(&mut block.order, warp * WARP_SIZE + lane, scope, addresses[lane], size);
+                }
+                if kind.writes() {
+                    releases.release(&block.order, warp * WARP_SIZE + lane, scope, addresses[lane], size);
+                }
+            }
+        }
+        let (pc, lanes, changing) = (self.path.pc, served.lanes, served.changing);
+        if let Some(race) = history.add(&WarpAccess { kind, pc, warp, lanes, addresses, size, changing }, &block.order)
+        {
+            self.report_race(access, served, &race);
+        }
+    }
+
+    #[cold]
+    fn report_race(&mut self, access: &Access, served: &Served, race: &Race) {
+        let (thread, offset) = (self.thread(Lanes::only(race.lane)), access.addresses[race.lane] - served.range.start);
+        self.grid.report(FindingKind::Race, Cause::Memory(served.object), thread, |grid| {
+            let (kind, earlier_kind) = (access.kind.noun(), race.earlier_kind.noun());
+            let (earlier, object) = (grid.describe_thread(race.earlier), grid.describe(served.object));
+            format!("nothing orders {kind} here and {earlier_kind} by {earlier}, to byte {offset} of {object}")
+        });
+    }
+}
