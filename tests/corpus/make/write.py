@@ -21,7 +21,9 @@ FLOATS = {
     "float64": "f64",
 }
 # Comments, debug information and the hashes in private names vary with the folder that a module was compiled in.
-INCIDENTAL = re.compile(r"//.*|^\s*\.(?:file|loc)\s.*|\.section\s[^}]*\}|_INTERNAL_\w+?_cu_[0-9a-f]{8}", re.MULTILINE)
+INCIDENTAL = re.compile(
+    r"//.*|^\s*\.(?:file|loc)\s.*|\.section\s[^}]*\}|(?:_INTERNAL|_GLOBAL__N_|_cu)_[0-9a-f]{8}", re.MULTILINE
+)
 ONE_WRITER = threading.Lock()
 
 
