@@ -14,6 +14,8 @@ READ_OTHER = "xor.b32 t, thread, 77; mov.u64 at, tile; mad.wide.u32 at, t, 16, a
 READ_OTHER += f"ld.shared.v4.b32 {vector('d', 4)}, [at];"
 WRITE_OWN = f"st.shared.v4.b32 [own], {vector('a', 4)};"
 COPIES = "cp.async.{ca,cg}.{shared.global,shared::cta.global.L2::128B,shared.global.L2::cache_hint}"
+# Ends a wait that has gone on for some seconds of a GPU's time.
+SPEND_A_TRY = "add.u32 tries, tries, 1; setp.gt.u32 ok, tries, 0x1000000; @ok trap;"
 GIVEN = {"a": ("b32", CELLS)}
 
 
@@ -40,11 +42,11 @@ def barrier(title: str, space: str, count: int, arrive: str, wait: str, phases: 
     """Threads pass their cells on in the first phase, and then go through the others. `SPACE` is `space`."""
     body = cell("shared", "") + ".shared .align 8 .b64 gate; .reg .b64 gate_at, state; .reg .pred first;"
     body += ("mov.u64" if space else "cvta.shared.u64") + " gate_at, gate; setp.eq.u32 first, thread, 0;"
-    body += f"@first mbarrier.initSPACE.b64 [gate_at], {count}; bar.sync 0;"
+    body += f"@first mbarrier.initSPACE.b64 [gate_at], {count}; bar.sync 0; .reg .b32 tries; mov.u32 tries, 0;"
     for phase in range(phases):
         body += arrive if phase == 0 else "mbarrier.arriveSPACE.b64 state, [gate_at];"
         awaited = phase % 2 if "parity" in wait else "state"
-        body += f"wait{phase}: {wait} ok, [gate_at], {awaited}; @!ok bra wait{phase};"
+        body += f"wait{phase}: {SPEND_A_TRY} {wait} ok, [gate_at], {awaited}; @!ok bra wait{phase};"
         body += READ_OTHER * (phase == 0)
     body += "bar.sync 0; @first mbarrier.invalSPACE.b64 [gate_at];"
     return Form(f"{title} ({space or 'generic'})", body.replace("SPACE", space), GIVEN, {"d": ("b32", 4)})
