@@ -7,7 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import candle, cuda, rust, triton_cases
+from . import candle, cuda, forms, rust, triton_cases
 from .case import Module
 from .compilers import SOURCES
 from .write import write_module
@@ -28,7 +28,7 @@ def main() -> None:
         Path(folder).mkdir(exist_ok=True)
     shutil.copytree(SOURCES, "kernels")
 
-    modules = [module for group in [candle, rust, cuda, triton_cases] for module in group.modules()]
+    modules = [module for group in [candle, rust, cuda, triton_cases, forms] for module in group.modules()]
     for path in set(Path("ptx").iterdir()) - {Path("ptx", f"{module.name}.ptx") for module in modules}:
         path.unlink()
     counts: Counter[str] = Counter()
