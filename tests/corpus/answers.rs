@@ -15,8 +15,6 @@ use std::process::Command;
 
 const COMMITTED: &str = "tests/corpus/answers";
 const HASH_BYTES: usize = 6;
-/// How many values are kept of an output that the host's reference checks whole.
-const MOST_SAMPLES: usize = 64;
 
 /// For each key, what `summary` gave for each output.
 #[derive(Default)]
@@ -60,7 +58,7 @@ impl Answers {
 pub fn summary(output: &Output, buffer: &[u8]) -> Vec<u8> {
     let element = output.element;
     if output.tolerance.is_some() {
-        return buffer.chunks(element.bytes()).step_by(sample_step(output)).flatten().copied().collect();
+        return buffer.to_vec();
     }
     let mut canonical = buffer.to_vec();
     for (bytes, bits) in canonical.chunks_mut(element.bytes()).zip(element.split(buffer)) {
@@ -69,11 +67,6 @@ pub fn summary(output: &Output, buffer: &[u8]) -> Vec<u8> {
         }
     }
     Sha256::digest(canonical)[..HASH_BYTES].to_vec()
-}
-
-/// The distance between the values that are kept. It is odd, so that they come from all lanes.
-pub fn sample_step(output: &Output) -> usize {
-    if output.expected.is_some() { output.count.div_ceil(MOST_SAMPLES) | 1 } else { 1 }
 }
 
 /// The file in a folder of whole outputs that has those of one case, one after the other.

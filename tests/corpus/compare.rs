@@ -1,7 +1,7 @@
 //! Says how the outputs of a case differ from the host's reference and from the card's.
 
 use crate::Result;
-use crate::answers::{sample_step, summary};
+use crate::answers::summary;
 use crate::case::{Argument, Case, Output};
 use std::path::Path;
 
@@ -21,7 +21,7 @@ impl Results<'_> {
         let mut problems = Vec::new();
         for ((position, output), found) in self.case.outputs().zip(self.buffers) {
             let Some(expected) = &output.expected else { continue };
-            problems.extend(self.differences("the host", position, output, found, &expected.read(self.corpus)?, 1)?);
+            problems.extend(self.differences("the host", position, output, found, &expected.read(self.corpus)?)?);
         }
         Ok(problems)
     }
@@ -31,12 +31,11 @@ impl Results<'_> {
         let mut problems = Vec::new();
         for (((position, output), found), kept) in self.case.outputs().zip(self.buffers).zip(summaries) {
             let cards = whole.as_mut().and_then(|rest| rest.split_off(..output.bytes()));
-            let ours = summary(output, found);
             if output.tolerance.is_some() {
-                problems.extend(self.differences("the card", position, output, &ours, kept, sample_step(output))?);
-            } else if ours != *kept {
+                problems.extend(self.differences("the card", position, output, found, kept)?);
+            } else if summary(output, found) != *kept {
                 let details = match cards.filter(|cards| summary(output, cards) == *kept) {
-                    Some(cards) => self.differences("the card", position, output, found, cards, 1)?,
+                    Some(cards) => self.differences("the card", position, output, found, cards)?,
                     None => None,
                 };
                 problems.push(details.unwrap_or_else(|| {
@@ -47,7 +46,6 @@ impl Results<'_> {
         Ok(problems)
     }
 
-    /// `found` and `expected` have every `step`th element of the output.
     fn differences(
         &self,
         source: &str,
@@ -55,7 +53,6 @@ impl Results<'_> {
         output: &Output,
         found: &[u8],
         expected: &[u8],
-        step: usize,
     ) -> Result<Option<String>> {
         let element = output.element;
         if found.len() != expected.len() {
@@ -67,11 +64,11 @@ impl Results<'_> {
         if wrong.is_empty() {
             return Ok(None);
         }
-        let compared = found.len() / element.bytes();
-        let mut text = format!("argument {position} differs from {source}'s in {} of {compared} elements", wrong.len());
-        for &(sample, (ours, theirs)) in wrong.iter().take(MOST_SHOWN) {
-            let (index, ours, theirs) = (sample * step, element.show(ours), element.show(theirs));
-            text += &format!("\n  [{index}] is {ours}, {source} has {theirs}{}", self.inputs_at(index, output.count)?);
+        let count = output.count;
+        let mut text = format!("argument {position} differs from {source}'s in {} of {count} elements", wrong.len());
+        for &(index, (ours, theirs)) in wrong.iter().take(MOST_SHOWN) {
+            let (ours, theirs) = (element.show(ours), element.show(theirs));
+            text += &format!("\n  [{index}] is {ours}, {source} has {theirs}{}", self.inputs_at(index, count)?);
         }
         Ok(Some(text))
     }
