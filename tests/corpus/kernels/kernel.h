@@ -11,7 +11,8 @@
 extern "C" __device__ int printf(const char *, ...);
 extern "C" __device__ void __assertfail(const char *, const char *, unsigned, const char *, unsigned long);
 inline __device__ int atomicAdd(int *target, int value) { return __nvvm_atom_add_gen_i(target, value); }
-#define assert(claim) ((claim) ? void() : __assertfail(#claim, __FILE__, __LINE__, __func__, 1))
+// With `__func__` and -g, clang writes a name with a dot, which the driver refuses.
+#define assert(claim) ((claim) ? void() : __assertfail(#claim, __FILE__, __LINE__, "", 1))
 #elif !defined(__CUDACC_RTC__)
 #include <cassert>
 #include <cstdio>

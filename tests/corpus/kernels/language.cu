@@ -94,7 +94,7 @@ KERNEL function_pointers(const int *in, int *out) {
 struct Shape {
     int size;
     __device__ Shape(int size) : size(size) {}
-    __device__ virtual int area() const = 0;
+    __device__ virtual int area() const { return 0; }
 };
 struct Square : Shape {
     __device__ Square(int size) : Shape(size) {}
