@@ -33,20 +33,25 @@ KERNEL atomic_folds(const int *in, int *out, unsigned long long *product) {
         patience.spend();
 }
 
-// Every thread of a warp takes the same lock, so the holder must get to run while the others spin.
+// The threads of a warp try the lock together until each has had it. With the critical section after a loop of limited
+// tries, an H200 runs out of tries in optimized builds.
 KERNEL lock_in_shared_memory(const int *in, int *out) {
     __shared__ int lock, sum;
     if (threadIdx.x == 0) lock = sum = 0;
     __syncthreads();
     cuda::atomic_ref<int, cuda::thread_scope_block> held(lock);
-    for (Patience patience; held.exchange(1, cuda::memory_order_acquire);) patience.spend();
-    sum += in[global_index()];
-    held.store(0, cuda::memory_order_release);
+    Patience patience;
+    for (bool is_done = false; __any_sync(~0u, !is_done); patience.spend()) {
+        if (is_done || held.exchange(1, cuda::memory_order_acquire)) continue;
+        sum += in[global_index()];
+        held.store(0, cuda::memory_order_release);
+        is_done = true;
+    }
     __syncthreads();
     if (threadIdx.x == 0) out[blockIdx.x] = sum;
 }
 
-// The same across the grid, with relaxed atomics and fences.
+// A lock of relaxed atomics and fences. The holder must get to run while the others of its warp spin.
 KERNEL lock_in_global_memory(const int *in, int *lock, volatile int *sum) {
     for (Patience patience; atomicCAS(lock, 0, 1) != 0; patience.spend()) __nanosleep(20);
     __threadfence();
