@@ -14,6 +14,7 @@
 //! | `CUSCOPE_CORPUS_RECORD` | A folder to write a GPU's answers into. The script `record` sets it. |
 
 mod answers;
+mod candle;
 mod case;
 mod compare;
 mod element;
