@@ -119,7 +119,7 @@ impl Newcomer<'_> {
     #[inline(always)]
     fn distance(&self, record: Record) -> Distance {
         let Some(stamp) = self.stamps.get(stamp_index(record)) else { return Distance::Ordered };
-        self.order.distance(self.thread, stamp.block, thread_of(record), stamp.time)
+        self.order.distance(self.thread, stamp.block, thread_of(record), stamp.time, !stamp.kind.writes())
     }
 
     /// An earlier access to the unit that this one races with.

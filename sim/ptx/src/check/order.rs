@@ -55,13 +55,16 @@ pub struct BlockOrder {
     barrier_time: u64,
     /// The time after each warp's last synchronization as a whole.
     warp_times: Vec<u64>,
+    /// The same for its last shuffle or vote as a whole, which comes only after reads.
+    exchange_times: Vec<u64>,
     /// Empty until a thread needs one.
     threads: Vec<ThreadClocks>,
 }
 
 impl BlockOrder {
     pub fn new(block: u64, warps: usize) -> Self {
-        Self { block, time: 0, barrier_time: 0, warp_times: vec![0; warps], threads: Vec::new() }
+        let (warp_times, exchange_times) = (vec![0; warps], vec![0; warps]);
+        Self { block, time: 0, barrier_time: 0, warp_times, exchange_times, threads: Vec::new() }
     }
 
     /// Whether the threads of a warp may differ in what comes before them.
@@ -71,14 +74,16 @@ impl BlockOrder {
 
     /// How an access by `other` of `block` at `time` stands to `thread` of this block.
     #[inline]
-    pub fn distance(&self, thread: usize, block: u64, other: usize, time: u64) -> Distance {
+    pub fn distance(&self, thread: usize, block: u64, other: usize, time: u64, was_read: bool) -> Distance {
         let distance = if block != self.block {
             Distance::OtherBlock
         } else if other == thread || time < self.barrier_time {
             return Distance::Ordered;
         } else if other / WARP_SIZE != thread / WARP_SIZE {
             Distance::SameBlock
-        } else if time < self.warp_times[thread / WARP_SIZE] {
+        } else if time < self.warp_times[thread / WARP_SIZE]
+            || (was_read && time < self.exchange_times[thread / WARP_SIZE])
+        {
             return Distance::Ordered;
         } else {
             Distance::SameWarp
@@ -126,8 +131,18 @@ impl BlockOrder {
         }
     }
 
-    /// The lanes share what they have learned from other threads. Their own accesses stay unordered.
-    pub fn share(&mut self, warp: usize, lanes: Lanes) {
+    /// A shuffle, a vote or the like. PTX gives those no ordering, but cooperative groups rely on two things: that
+    /// the lanes' earlier reads are done, and that one lane can wait for all. Their own writes stay unordered.
+    pub fn exchange(&mut self, warp: usize, lanes: Lanes, live: Lanes) {
+        if lanes == live {
+            self.time += 1;
+            self.exchange_times[warp] = self.time;
+        }
+        self.share(warp, lanes);
+    }
+
+    /// The lanes share what they have learned from other threads.
+    fn share(&mut self, warp: usize, lanes: Lanes) {
         self.learn(warp, lanes, &self.known_to(warp, lanes));
     }
 

@@ -101,8 +101,7 @@ impl Runner<'_, '_> {
                 Vec::new()
             }
             &CollectiveKind::Exchange(kind) => {
-                // PTX gives these no ordering. Yet cooperative groups let one lane wait, and the rest follow by a shuffle.
-                groups.iter().for_each(|&group| self.block.order.share(warp, group));
+                groups.iter().for_each(|&group| self.block.order.exchange(warp, group, live));
                 let mut results = trace(&inputs, |rows| exchange(kind, groups, rows).into());
                 if matches!(kind, Exchange::Reduce(_)) {
                     spread_all(&mut results, Type::B32);
