@@ -51,6 +51,8 @@ pub struct LabelUse<'a> {
 pub struct NameScope<'a> {
     symbols: FxHashMap<&'a str, Symbol>,
     numbered: FxHashMap<&'a str, NumberedRegisters>,
+    /// For the variables that are arrays.
+    element_sizes: FxHashMap<&'a str, u64>,
     labels: FxHashMap<&'a str, Pc>,
     /// Indexes into the function's uses of labels.
     unresolved: Vec<usize>,
@@ -122,6 +124,15 @@ impl<'a> Builder<'a> {
         let first = Register(self.function.registers as u32);
         self.function.registers += len as usize;
         Declared { first, len, element }
+    }
+
+    pub fn note_array(&mut self, name: &'a str, element_size: u64) {
+        self.innermost().element_sizes.insert(name, element_size);
+    }
+
+    pub(super) fn element_size(&self, name: &str) -> Option<u64> {
+        let scope = self.inner_scopes.iter().rfind(|scope| scope.symbols.contains_key(name));
+        scope.unwrap_or(&self.module_scope).element_sizes.get(name).copied()
     }
 
     pub fn declare_label(&mut self, name: &'a str) -> Parsed {

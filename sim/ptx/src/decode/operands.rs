@@ -117,8 +117,15 @@ impl<'a> Builder<'a> {
                 }
                 _ => self.address_of(name, offset).map(|(address, _)| address),
             },
+            Operand::Element(name, index) => self.source(&self.element(name, index)?, ty, width),
             _ => invalid("an operand is not of the right form"),
         }
+    }
+
+    /// Turns `array[3]` into the array's name and an offset. No compiler writes a register as the index.
+    fn element(&self, name: &'a str, index: Option<u64>) -> Decoded<Operand<'a>> {
+        let Some(size) = self.element_size(name) else { return invalid(format!("`{name}` is not a plain array")) };
+        Ok(Operand::Name(name, index.ok_or(Refusal::Unsupported)?.wrapping_mul(size)))
     }
 
     /// The address of a variable or a function, and the space that it is an address in.
@@ -152,8 +159,12 @@ impl<'a> Builder<'a> {
 
     /// An address in brackets, for an instruction that names `space`.
     pub(super) fn address(&mut self, operand: &Operand<'a>, space: Space) -> Decoded<Address> {
-        let Operand::Address(inside) = operand else { return invalid("an address must be in square brackets") };
-        let &Operand::Name(name, offset) = &**inside else {
+        let inside = match *operand {
+            Operand::Address(ref inside) => &**inside,
+            Operand::Element(name, index) => &self.element(name, index)?,
+            _ => return invalid("an address must be in square brackets"),
+        };
+        let &Operand::Name(name, offset) = inside else {
             return Ok(Address {
                 space,
                 base: self.source(inside, Type::U64, Width::Exact)?,

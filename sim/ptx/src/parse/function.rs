@@ -86,6 +86,9 @@ impl Parser<'_> {
         self.builder.line = self.tokens.line();
         let name = self.tokens.name()?;
         let dimensions = self.tokens.dimensions()?;
+        if dimensions.len() == 1 {
+            self.builder.note_array(name, head.size());
+        }
         let size = self.tokens.array_size(head.size(), &dimensions)?;
         let offset = (kernel.parameter_bytes() as u64).next_multiple_of(head.alignment());
         let most = if self.builder.module.version >= Version(8, 1) { 32764 } else { 4352 };

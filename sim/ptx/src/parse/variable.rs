@@ -128,6 +128,9 @@ impl Parser<'_> {
             return Ok(self.builder.declare_registers(name, element, head.vector_len, count));
         };
         let mut dimensions = self.tokens.dimensions()?;
+        if dimensions.len() == 1 {
+            self.builder.note_array(name, head.size());
+        }
         if head.vector_len > 1 {
             dimensions.push(head.vector_len);
         }

@@ -6,6 +6,8 @@ use super::{Number, Parsed, Token, Tokens};
 pub enum Operand<'a> {
     /// A register, a variable, a function or a label, and the offset that is added to it.
     Name(&'a str, u64),
+    /// `array[3]`, or with `None`, `array[register]`.
+    Element(&'a str, Option<u64>),
     /// `!p`.
     Not(&'a str),
     /// `-a`, which only `vmad` has.
@@ -42,6 +44,13 @@ impl<'a> Tokens<'a> {
         if let Some(name) = self.take_name() {
             return if self.take_sign("|") {
                 Ok(Operand::Pair(name, self.name()?))
+            } else if self.take_sign("[") {
+                let index = if self.take_name().is_some() {
+                    self.offset().map(|_| None)?
+                } else {
+                    self.expression(0)?.integer()
+                };
+                self.expect("]").map(|()| Operand::Element(name, index))
             } else {
                 Ok(Operand::Name(name, self.offset()?))
             };
