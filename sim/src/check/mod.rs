@@ -2,11 +2,15 @@
 //!
 //! Nothing here knows the driver's objects or calls. The model tells it what happened.
 
+mod footprint;
 mod order;
 mod origin;
+mod views;
 mod violation;
 
+pub(crate) use footprint::{Footprint, LaunchFacts};
 pub(crate) use order::{Access, History, Position, QueueId, SeenAt, Serial, VectorClock};
 pub(crate) use origin::{Origin, set_next_origin};
+pub(crate) use views::{next_views, set_next_views};
 pub(crate) use violation::{Reports, print_violation};
 pub use violation::{VIOLATION_PREFIX, Violation, ViolationKind};

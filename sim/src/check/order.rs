@@ -17,6 +17,8 @@
 //!   6     D: read x                 D:6          after 1, since that was seen before 6
 //! ```
 
+use super::Footprint;
+use cuscope_ptx::Use;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -80,7 +82,9 @@ impl Position {
 #[derive(Clone)]
 pub(crate) struct Access {
     range: Range<u64>,
-    write: bool,
+    /// For an interpreted kernel, the parts of the range that it touched. Anything else touches all of it.
+    footprint: Option<Footprint>,
+    how: Use,
     queue: QueueId,
     serial: Serial,
     seen_at: Arc<SeenAt>,
@@ -91,12 +95,59 @@ pub(crate) struct Access {
 impl Access {
     pub fn new(at: &Position, what: &Arc<str>, address: u64, len: usize, write: bool) -> Self {
         let range = address..address + len as u64;
-        Self { range, write, queue: at.queue, serial: at.serial, seen_at: at.seen_at.clone(), what: what.clone() }
+        let (how, seen_at) = (if write { Use::Write } else { Use::Read }, at.seen_at.clone());
+        Self { range, footprint: None, how, queue: at.queue, serial: at.serial, seen_at, what: what.clone() }
     }
 
-    pub fn describe(&self) -> String {
-        let verb = if self.write { "write" } else { "read" };
-        format!("a {verb} by {} on stream {:#x}", self.what, self.queue.0)
+    pub fn of_kernel(at: &Position, what: &Arc<str>, how: Use, footprint: Footprint) -> Self {
+        Self { range: footprint.extent(), footprint: Some(footprint), how, ..Self::new(at, what, 0, 0, false) }
+    }
+
+    /// `address` is one of the bytes that it touched.
+    pub fn describe(&self, address: u64) -> String {
+        let verb = if self.writes() { "write" } else { "read" };
+        let from = self.footprint.as_ref().map(|footprint| format!(" (from {})", footprint.describe(address)));
+        format!("a {verb} by {} on stream {:#x}{}", self.what, self.queue.0, from.unwrap_or_default())
+    }
+
+    fn writes(&self) -> bool {
+        matches!(self.how, Use::Write | Use::AtomicWrite)
+    }
+
+    fn ranges(&self) -> impl Iterator<Item = &Range<u64>> {
+        self.footprint.iter().flat_map(Footprint::ranges).chain(Some(&self.range).filter(|_| self.footprint.is_none()))
+    }
+
+    /// The first range that it touched which ends after an address.
+    fn range_from(&self, address: u64) -> Option<&Range<u64>> {
+        match &self.footprint {
+            Some(footprint) => footprint.part_from(address).map(|part| &part.range),
+            None => Some(&self.range).filter(|range| range.end > address),
+        }
+    }
+
+    /// A byte for which the two would need an order, given that one of them writes.
+    fn conflict(&self, other: &Self) -> Option<u64> {
+        let overlap = |own: &Range<u64>| {
+            other
+                .range_from(own.start)
+                .filter(|theirs| theirs.start < own.end)
+                .map(|theirs| theirs.start.max(own.start))
+        };
+        if [self.how, other.how] == [Use::AtomicWrite; 2] || overlap(&self.range).is_none() {
+            return None;
+        }
+        let by_hand =
+            || self.footprint.as_ref().zip(other.footprint.as_ref()).is_some_and(|(a, b)| a.synchronizes_with(b));
+        self.ranges().find_map(overlap).filter(|_| !by_hand())
+    }
+
+    /// Whether all that conflicts with the other access conflicts with this one too.
+    fn covers(&self, other: &Self) -> bool {
+        let holds = |part: &Range<u64>| {
+            self.range_from(part.start).is_some_and(|own| own.start <= part.start && part.end <= own.end)
+        };
+        (self.how == Use::Write || self.how == other.how) && other.ranges().all(holds)
     }
 
     fn was_seen_before(&self, serial: Serial) -> bool {
@@ -117,22 +168,26 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// Adds an access, and returns an earlier one that races with it. `oldest_unfinished` gives the
-    /// serial of the first operation that may still touch memory.
-    pub fn add(&mut self, at: &Position, new: Access, oldest_unfinished: impl FnOnce() -> Serial) -> Option<Access> {
-        let reads = if new.write { &self.reads[..] } else { &[] };
-        let overlaps = |old: &Access| old.range.start < new.range.end && new.range.start < old.range.end;
-        let race = self.writes.iter().chain(reads).find(|old| overlaps(old) && !at.follows(old)).cloned();
+    /// Adds an access, and returns an earlier one that races with it, and for which byte.
+    /// `oldest_unfinished` gives the serial of the first operation that may still touch memory.
+    pub fn add(
+        &mut self,
+        at: &Position,
+        new: Access,
+        oldest_unfinished: impl FnOnce() -> Serial,
+    ) -> Option<(Access, u64)> {
+        let reads = if new.writes() { &self.reads[..] } else { &[] };
+        let mut unordered = self.writes.iter().chain(reads).filter(|old| !at.follows(old));
+        let race = unordered.find_map(|old| old.conflict(&new).map(|address| (old.clone(), address)));
 
         // Whatever would race with an access that the new one covers and follows also races with the new one.
-        let is_superseded =
-            |old: &Access| new.range.start <= old.range.start && old.range.end <= new.range.end && at.follows(old);
+        let is_superseded = |old: &Access| at.follows(old) && new.covers(old);
         let is_prune_due = self.reads.len() + self.writes.len() > self.prune_at.max(SHORT);
-        if new.write {
+        if new.writes() {
             self.writes.retain(|old| !is_superseded(old));
         }
         // Not at each of many reads, which would make their cost quadratic.
-        if new.write || is_prune_due || self.reads.len() <= SHORT {
+        if new.writes() || is_prune_due || self.reads.len() <= SHORT {
             self.reads.retain(|old| !is_superseded(old));
         }
         if is_prune_due {
@@ -142,10 +197,11 @@ impl History {
             self.prune_at = 2 * (self.reads.len() + self.writes.len());
         }
 
-        // A kernel that walks an array one element at a time leaves one record, not thousands.
-        let list = if new.write { &mut self.writes } else { &mut self.reads };
+        // A closure that walks an array one element at a time leaves one record, not thousands.
+        let list = if new.writes() { &mut self.writes } else { &mut self.reads };
         let mut recent = list.iter_mut().rev().take(SHORT);
-        match recent.find(|old| old.serial == new.serial && old.range.end == new.range.start) {
+        match recent.find(|old| old.serial == new.serial && new.footprint.is_none() && old.range.end == new.range.start)
+        {
             Some(old) => old.range.end = new.range.end,
             None => list.push(new),
         }

@@ -1,6 +1,7 @@
 //! Violations, and where they go.
 
 use crate::process;
+use std::collections::HashSet;
 use std::fmt;
 
 /// How a violation begins when it is printed on stderr. Its kind follows, and then its text.
@@ -16,7 +17,7 @@ pub enum ViolationKind {
     StaleHandle,
     /// Something was freed or released twice, or was never held.
     InvalidRelease,
-    /// A copy or a kernel touched memory that is freed or out of bounds.
+    /// A copy or a kernel touched memory that is freed, out of bounds or misaligned.
     InvalidAccess,
     /// Nothing orders two accesses to the same bytes, of which one is a write.
     Race,
@@ -28,8 +29,16 @@ pub enum ViolationKind {
     Capture,
     /// The closure of a kernel panicked.
     KernelPanic,
-    /// The program needs something that the simulator does not have, such as a call or a kernel's closure.
+    /// The program needs something that the simulator does not have, such as a call or an instruction.
     NotSimulated,
+    /// A kernel wrote through an argument that was passed as `&`, or left the view that was passed.
+    Argument,
+    /// In a kernel, a value that nothing wrote reached global memory, a branch or an address.
+    Uninitialized,
+    /// A kernel's barrier, or a warp's synchronization, can never complete or was misused.
+    Barrier,
+    /// A kernel reached the limit that [`set_instruction_limit`](crate::set_instruction_limit) sets.
+    Endless,
 }
 
 impl fmt::Display for ViolationKind {
@@ -45,6 +54,10 @@ impl fmt::Display for ViolationKind {
             Self::Capture => "capture",
             Self::KernelPanic => "kernel-panic",
             Self::NotSimulated => "not-simulated",
+            Self::Argument => "argument",
+            Self::Uninitialized => "uninitialized",
+            Self::Barrier => "barrier",
+            Self::Endless => "endless",
         })
     }
 }
@@ -78,6 +91,8 @@ pub(crate) fn print_violation(kind: ViolationKind, text: &str) {
 #[derive(Default)]
 pub(crate) struct Reports {
     kept: Vec<Violation>,
+    /// The causes that have been reported since a test last took the violations.
+    causes: HashSet<(ViolationKind, String)>,
     is_printing: bool,
 }
 
@@ -86,7 +101,15 @@ impl Reports {
         if self.is_printing { print_violation(kind, &text) } else { self.kept.push(Violation { kind, text }) }
     }
 
+    /// For a mistake that each launch of a kernel would repeat.
+    pub fn add_once(&mut self, kind: ViolationKind, cause: String, text: String) {
+        if self.causes.insert((kind, cause)) {
+            self.add(kind, text);
+        }
+    }
+
     pub fn take(&mut self) -> Vec<Violation> {
+        self.causes.clear();
         std::mem::take(&mut self.kept)
     }
 
