@@ -3,7 +3,7 @@
 use crate::code::Code;
 use std::cell::Cell;
 use std::io::Write;
-use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst};
 
 /// The code that every call answers from now on, or 0.
 static ENDED: AtomicI32 = AtomicI32::new(0);
@@ -13,8 +13,16 @@ pub(crate) fn ended() -> Option<Code> {
     Some(Code(ENDED.load(SeqCst))).filter(|code| code.0 != 0)
 }
 
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether `cuInit` has succeeded, and calls can still be served. It reads no lock either.
+pub(crate) fn is_running() -> bool {
+    HAS_STARTED.load(SeqCst) && ended().is_none()
+}
+
 /// Registers the handlers that the real driver registers in `cuInit`.
 pub(crate) fn start() {
+    HAS_STARTED.store(true, SeqCst);
     extern "C" fn shut_down() {
         let _ = ENDED.compare_exchange(0, Code::DEINITIALIZED.0, SeqCst, SeqCst);
     }

@@ -31,6 +31,15 @@ pub(crate) fn in_driver_call() -> bool {
     IN_CALL.get()
 }
 
+/// Changes the model outside any call, unless the driver is not running. It counts as being in the driver.
+pub(crate) fn beside_calls(change: impl FnOnce(&mut Model)) {
+    if process::is_running() {
+        IN_CALL.set(true);
+        change(&mut lock());
+        IN_CALL.set(false);
+    }
+}
+
 /// Serves one call of `function`, made through `symbol`, and returns its `CUresult`.
 pub(crate) fn dispatch(function: &'static str, symbol: &str, body: impl FnOnce(&mut Call) -> Answer) -> i32 {
     CALL_COUNT.fetch_add(1, SeqCst);
@@ -110,6 +119,13 @@ impl Call {
     pub(super) fn wait_for(&mut self, moment: &VectorClock) {
         self.wait_until(|model| model.queues.has_finished(moment));
         self.queues.mark_seen(moment);
+    }
+
+    /// Like `wait_for`, and then fails if a kernel has. Unlike a fault, what is not simulated fails only one wait.
+    pub(super) fn synchronize(&mut self, moment: &VectorClock, context: ContextInstance) -> Answer {
+        self.wait_for(moment);
+        self.check_no_fault(context)?;
+        require(!std::mem::take(&mut self.devices[context.device].has_refused_a_kernel), Code::NOT_SUPPORTED)
     }
 
     /// Fails unless a moment has passed, as a query does. If it has, all later calls are ordered after it.

@@ -9,6 +9,9 @@ pub(crate) struct Config {
     pub device_memory: usize,
     pub memory_pools: bool,
     pub peer_access: bool,
+    /// 90 for 9.0.
+    pub compute_capability: u32,
+    pub instruction_limit: u64,
     pub ignore_waits: bool,
     /// It stands in for `libcuda`, and takes its devices from the environment.
     pub as_library: bool,
@@ -21,6 +24,8 @@ impl Default for Config {
             device_memory: 8 << 30,
             memory_pools: true,
             peer_access: true,
+            compute_capability: 90,
+            instruction_limit: cuscope_ptx::limits::INSTRUCTIONS,
             ignore_waits: false,
             as_library: false,
         }

@@ -1,8 +1,10 @@
 //! Allocations, their bytes, and their addresses.
 
 use super::handle::{Address, AllocationHandle, ContextInstance};
-use crate::check::History;
-use std::collections::{BTreeMap, BTreeSet};
+use crate::check::{History, Origin, Serial};
+use cuscope_ptx::{Memory, Unwritten};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
 
 /// Device addresses lie above every host address, so that one table can hold both kinds.
 const DEVICE_BASE: Address = 1 << 60;
@@ -16,6 +18,8 @@ pub(crate) enum MemoryKind {
     Plain,
     /// From `cuMemAllocAsync`.
     DevicePool,
+    /// The variables of a module.
+    ModuleData,
     /// From `cuMemHostAlloc`.
     Host,
     /// From a memory pool on the host.
@@ -26,7 +30,7 @@ pub(crate) enum MemoryKind {
 
 impl MemoryKind {
     pub fn is_on_device(self) -> bool {
-        matches!(self, Self::Plain | Self::DevicePool)
+        matches!(self, Self::Plain | Self::DevicePool | Self::ModuleData)
     }
 
     pub fn is_from_a_pool(self) -> bool {
@@ -46,27 +50,76 @@ pub(super) struct Allocation {
     pub history: History,
     /// Device memory's bytes, from their first use on. For host memory of ours, what `start` points into.
     storage: Vec<u8>,
+    /// The host's own writes cannot be seen, so host memory always counts as written.
+    unwritten: Unwritten,
+    /// For each time that the program has given it to a new user, the last operation that was queued by then.
+    reuses: VecDeque<Serial>,
+    pub origin: Origin,
 }
 
 impl Allocation {
     /// Device memory, or the caller's own.
-    pub fn at(start: Address, len: usize, kind: MemoryKind, owner: ContextInstance) -> Self {
-        let (history, storage) = Default::default();
-        Self { owner, kind, start, len, is_being_freed: false, survived_a_reset: false, history, storage }
+    pub fn at(start: Address, len: usize, kind: MemoryKind, owner: ContextInstance, origin: Origin) -> Self {
+        let (history, storage, reuses, is_being_freed, survived_a_reset) = Default::default();
+        let unwritten = if kind.is_on_device() { Unwritten::all(len) } else { Unwritten::none(len) };
+        Self { owner, kind, start, len, is_being_freed, survived_a_reset, history, storage, unwritten, reuses, origin }
     }
 
     /// Page-aligned host memory, or `None` if there is not enough.
-    pub fn on_host(len: usize, kind: MemoryKind, owner: ContextInstance) -> Option<Self> {
+    pub fn on_host(len: usize, kind: MemoryKind, owner: ContextInstance, origin: Origin) -> Option<Self> {
         let mut storage = Vec::new();
         storage.try_reserve_exact(len.checked_add(PAGE)?).ok()?;
         storage.resize(len + PAGE, JUNK);
         let start = storage.as_mut_ptr().expose_provenance().next_multiple_of(PAGE);
-        Some(Self { storage, ..Self::at(start as Address, len, kind, owner) })
+        Some(Self { storage, ..Self::at(start as Address, len, kind, owner, origin) })
     }
 
-    pub fn name(&self) -> String {
+    pub fn range(&self) -> Range<Address> {
+        self.start..self.start + self.len as Address
+    }
+
+    pub fn describe(&self) -> String {
         let place = if self.kind.is_on_device() { "device" } else { "pinned" };
-        format!("{} bytes of {place} memory at {:#x}", self.len, self.start)
+        describe(place, self.start, self.len, self.owner, &self.origin)
+    }
+
+    /// Its contents will count as unwritten for the operations after `last_queued`.
+    pub fn reuse_after(&mut self, last_queued: Serial, origin: Origin) {
+        // A buffer can be taken again and again with no use. To forget a reuse can only hide a mistake.
+        const MAX_REUSES: usize = 64;
+        self.origin = origin;
+        self.reuses.retain(|&earlier| earlier != last_queued);
+        self.reuses.drain(..self.reuses.len().saturating_sub(MAX_REUSES));
+        self.reuses.push_back(last_queued);
+    }
+
+    /// Applies the reuses that came before an operation was queued.
+    pub fn catch_up_with(&mut self, serial: Serial) {
+        let due = self.reuses.partition_point(|&last_queued| last_queued < serial);
+        if self.reuses.drain(..due).len() > 0 && self.kind.is_on_device() {
+            self.unwritten = Unwritten::all(self.len);
+        }
+    }
+
+    pub fn unwritten_part(&self, address: Address, len: usize) -> Unwritten {
+        let offset = (address - self.start) as usize;
+        self.unwritten.part(offset..offset + len)
+    }
+
+    /// Writes bytes that lie within the allocation. A copy passes on which of them nothing had written.
+    pub fn write(&mut self, address: Address, bytes: &[u8], unwritten: Option<Unwritten>) {
+        self.bytes_mut(address, bytes.len()).copy_from_slice(bytes);
+        if self.kind.is_on_device() {
+            let part = unwritten.unwrap_or_else(|| Unwritten::none(bytes.len()));
+            self.unwritten.set_part((address - self.start) as usize, &part);
+        }
+    }
+
+    /// Lends all of it to the interpreter, for one access.
+    pub fn with_memory(&mut self, visit: &mut dyn FnMut(Memory<'_>)) {
+        let (start, mut unwritten) = (self.start, std::mem::take(&mut self.unwritten));
+        visit(Memory { start, bytes: self.bytes_mut(start, self.len), unwritten: &mut unwritten });
+        self.unwritten = if self.kind.is_on_device() { unwritten } else { Unwritten::none(self.len) };
     }
 
     /// The `len` bytes at `address`, which lie within the allocation.
@@ -78,10 +131,11 @@ impl Allocation {
         unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address as usize), len) }
     }
 
-    pub fn bytes_mut(&mut self, address: Address, len: usize) -> &mut [u8] {
+    fn bytes_mut(&mut self, address: Address, len: usize) -> &mut [u8] {
         if !self.kind.is_on_device() {
             // SAFETY: pinned memory stays valid until it is unregistered or freed, which removes
-            // this allocation; `cuda.h` forbids the host to touch it during a transfer.
+            // this allocation. The slice lives for one access, and the program must keep the host off
+            // the bytes of that access, unless they are a flag that a kernel polls.
             return unsafe { host_bytes(address, len) };
         }
         if self.storage.is_empty() {
@@ -89,6 +143,10 @@ impl Allocation {
         }
         &mut self.storage[(address - self.start) as usize..][..len]
     }
+}
+
+fn describe(place: &str, start: Address, len: usize, owner: ContextInstance, origin: &Origin) -> String {
+    format!("{len} bytes of {place} memory at {start:#x}, owned by {owner}, made {origin}")
 }
 
 /// # Safety
@@ -106,6 +164,8 @@ pub(super) struct AddressSpace {
     allocations: BTreeMap<Address, (usize, AllocationHandle)>,
     /// Freed device ranges, as size and address. Like the real driver, we reuse them at once.
     spare: BTreeSet<(usize, Address)>,
+    /// What each of those held last, by its start, for the report of a use after free.
+    freed: BTreeMap<Address, (usize, ContextInstance, Origin)>,
     /// How many device addresses have been given out.
     reserved: Address,
 }
@@ -115,12 +175,18 @@ fn footprint(len: usize) -> usize {
     len.next_multiple_of(512) + 512
 }
 
+/// The last entry at or below an address, and the first above it.
+fn neighbours<T>(map: &BTreeMap<Address, T>, address: Address) -> impl Iterator<Item = (&Address, &T)> {
+    map.range(..=address).next_back().into_iter().chain(map.range(address.saturating_add(1)..).next())
+}
+
 impl AddressSpace {
     /// Finds addresses for device memory.
     pub fn reserve(&mut self, len: usize) -> Address {
         let size = footprint(len);
         if let Some(&range) = self.spare.range((size, 0)..(size + 1, 0)).next() {
             self.spare.remove(&range);
+            self.freed.remove(&range.1);
             return range.1;
         }
         let start = DEVICE_BASE + self.reserved;
@@ -136,6 +202,7 @@ impl AddressSpace {
         self.allocations.remove(&allocation.start);
         if allocation.kind.is_on_device() {
             self.spare.insert((footprint(allocation.len), allocation.start));
+            self.freed.insert(allocation.start, (allocation.len, allocation.owner, allocation.origin.clone()));
         }
     }
 
@@ -153,6 +220,25 @@ impl AddressSpace {
     pub fn overlaps(&self, address: Address, len: usize) -> bool {
         let last = self.allocations.range(..address.saturating_add(len as Address)).next_back();
         last.is_some_and(|(&start, &(size, _))| start + size as Address > address)
+    }
+
+    /// Describes the closest allocation, live or freed, if one is near enough for the address to be meant for it.
+    pub fn describe_near(
+        &self,
+        address: Address,
+        describe_live: impl Fn(AllocationHandle) -> String,
+    ) -> Option<String> {
+        const NEAR: Address = 1 << 32;
+        let live = neighbours(&self.allocations, address).map(|(&start, &(len, _))| (start, len));
+        let freed = neighbours(&self.freed, address).map(|(&start, &(len, ..))| (start, len));
+        let distance = |&(start, len): &(Address, usize)| {
+            start.saturating_sub(address).max(address.saturating_sub(start + len as Address))
+        };
+        let (start, _) = live.chain(freed).min_by_key(distance).filter(|closest| distance(closest) < NEAR)?;
+        match self.freed.get(&start) {
+            Some((len, owner, origin)) => Some(describe("freed device", start, *len, *owner, origin)),
+            None => self.starting_at(start).map(describe_live),
+        }
     }
 
     /// Whether device memory ever had this address.

@@ -5,8 +5,8 @@
 
 use super::graph::{CaptureId, Frontier, Node};
 use super::handle::*;
-use super::memory::Allocation;
-use super::ptx;
+use super::kernel;
+use super::memory::{Allocation, MemoryKind};
 use crate::check::{Origin, VectorClock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
@@ -49,13 +49,18 @@ pub(super) struct Event {
 
 pub(super) struct Module {
     pub owner: ContextInstance,
+    pub code: Arc<cuscope_ptx::Module>,
+    /// Where its variables are, if it has any.
+    pub data_address: Option<Address>,
     pub functions: BTreeMap<String, FunctionHandle>,
 }
 
 pub(super) struct Function {
     pub owner: ContextInstance,
     pub module: ModuleHandle,
-    pub entry: Arc<ptx::Entry>,
+    pub entry: kernel::Entry,
+    /// What `cuFuncSetAttribute` has allowed.
+    pub max_dynamic_shared: Option<u32>,
 }
 
 pub(super) struct Graph {
@@ -148,6 +153,7 @@ impl Object {
             Self::Context(_) | Self::Event(_) | Self::Module(_) | Self::Graph(_) | Self::Pool(_) => true,
             Self::Stream(stream) => !stream.is_null_stream,
             Self::Function(_) => false,
+            Self::Allocation(Allocation { kind: MemoryKind::ModuleData, .. }) => false,
             Self::Allocation(allocation) => !allocation.is_being_freed && !allocation.survived_a_reset,
         }
     }
@@ -164,7 +170,7 @@ impl Entry {
     fn describe(&self) -> String {
         let name = match &self.object {
             Object::Context(context) => return format!("{}, made {}", context.instance, self.origin),
-            Object::Allocation(allocation) => allocation.name(),
+            Object::Allocation(allocation) => return allocation.describe(),
             Object::Event(_) => format!("an {}", self.noun),
             _ => format!("a {}", self.noun),
         };

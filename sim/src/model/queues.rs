@@ -163,6 +163,10 @@ impl Queues {
         }
     }
 
+    pub fn last_serial(&self) -> Serial {
+        self.last_serial
+    }
+
     /// Whether a queue has work that is unfinished or unseen.
     pub fn has_work(&self, id: QueueId) -> bool {
         self.queues.contains_key(&id)

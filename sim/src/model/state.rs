@@ -8,7 +8,7 @@ use super::kernel::Body;
 use super::memory::{AddressSpace, Allocation};
 use super::objects::{Object, Store};
 use super::queues::{Operation, Queues};
-use crate::check::{Origin, Reports};
+use crate::check::Reports;
 use crate::code::Code;
 use crate::process::ThreadId;
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -23,6 +23,8 @@ pub(super) struct Device {
     pub used_memory: usize,
     /// The error of a kernel that faulted, which all later calls on the device get.
     pub fault: Option<Code>,
+    /// A kernel has reached something that is not simulated, and no wait has failed for that yet.
+    pub has_refused_a_kernel: bool,
 }
 
 #[derive(Default)]
@@ -115,14 +117,14 @@ impl Model {
         self.objects.get(self.addresses.holding(address, len)?)
     }
 
-    pub(super) fn add_allocation(&mut self, allocation: Allocation) -> Address {
-        let (start, len) = (allocation.start, allocation.len);
+    pub(super) fn add_allocation(&mut self, allocation: Allocation) -> AllocationHandle {
+        let (start, len, origin) = (allocation.start, allocation.len, allocation.origin.clone());
         if allocation.kind.is_on_device() {
             self.devices[allocation.owner.device].used_memory += len;
         }
-        let handle = self.objects.insert(allocation, Origin::here());
+        let handle = self.objects.insert(allocation, origin);
         self.addresses.insert(start, len, handle);
-        start
+        handle
     }
 
     /// Lets the device count an allocation's memory as free, as its pool does once a free is queued.

@@ -136,8 +136,7 @@ impl Call {
     pub fn synchronize_context(&mut self, context: ContextInstance) -> Answer {
         self.check_no_capture_in(context)?;
         let moment = self.queues.end_of_all(|owner| owner == context);
-        self.wait_for(&moment);
-        self.check_no_fault(context)
+        self.synchronize(&moment, context)
     }
 
     pub fn enable_peer_access(&mut self, context: ContextInstance, peer: ContextInstance) -> Answer {

@@ -45,8 +45,7 @@ impl Call {
         self.submit(stream, Work::Copy { from, to, len })?;
         if blocking || is_pageable {
             let moment = self.queues.end_of(stream.handle.queue());
-            self.wait_for(&moment);
-            self.check_no_fault(stream.owner)?;
+            self.synchronize(&moment, stream.owner)?;
         }
         Ok(())
     }

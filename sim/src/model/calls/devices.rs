@@ -16,7 +16,15 @@ impl Call {
         require(!visible.is_empty(), Code::NO_DEVICE)?;
         for physical in visible {
             let primary = ContextHandle(self.objects.new_number());
-            self.devices.push(Device { physical, primary, primary_flags: 0, retains: 0, used_memory: 0, fault: None });
+            self.devices.push(Device {
+                physical,
+                primary,
+                primary_flags: 0,
+                retains: 0,
+                used_memory: 0,
+                fault: None,
+                has_refused_a_kernel: false,
+            });
         }
         process::start();
         Ok(())

@@ -73,8 +73,7 @@ impl Call {
     pub fn synchronize_event(&mut self, event: EventHandle) -> Answer {
         let moment = self.moment_of(event)?;
         let owner = self.objects[event].owner;
-        self.wait_for(&moment);
-        self.check_no_fault(owner)
+        self.synchronize(&moment, owner)
     }
 
     /// Negative if `start` is the later one.

@@ -14,12 +14,18 @@ use crate::model::work::Work;
 const FREEABLE: [MemoryKind; 3] = [MemoryKind::Plain, MemoryKind::DevicePool, MemoryKind::HostPool];
 
 impl Call {
-    fn new_allocation(&mut self, owner: ContextInstance, len: usize, kind: MemoryKind) -> Answer<Address> {
+    pub(super) fn new_allocation(
+        &mut self,
+        owner: ContextInstance,
+        len: usize,
+        kind: MemoryKind,
+        origin: Origin,
+    ) -> Answer<AllocationHandle> {
         let allocation = if kind.is_on_device() {
             require(len <= self.free_memory(owner), Code::OUT_OF_MEMORY)?;
-            Allocation::at(self.addresses.reserve(len), len, kind, owner)
+            Allocation::at(self.addresses.reserve(len), len, kind, owner, origin)
         } else {
-            Allocation::on_host(len, kind, owner).ok_or(Code::OUT_OF_MEMORY)?
+            Allocation::on_host(len, kind, owner, origin).ok_or(Code::OUT_OF_MEMORY)?
         };
         Ok(self.add_allocation(allocation))
     }
@@ -27,7 +33,7 @@ impl Call {
     /// Allocates memory that is usable at once.
     pub fn allocate(&mut self, owner: ContextInstance, len: usize, kind: MemoryKind) -> Answer<Address> {
         self.check_potentially_unsafe()?;
-        self.new_allocation(owner, len, kind)
+        self.new_allocation(owner, len, kind, Origin::here()).map(|handle| self.objects[handle].start)
     }
 
     /// Allocates from a pool, for the work that is queued on a stream from now on.
@@ -38,14 +44,15 @@ impl Call {
         self.check_potentially_unsafe()?;
         self.check_null_stream_is_usable(stream)?;
         require(kind == MemoryKind::HostPool || has_addresses_for_a_pool(), Code::OUT_OF_MEMORY)?;
-        let address = self.new_allocation(stream.owner, len, kind)?;
+        let handle = self.new_allocation(stream.owner, len, kind, Origin::here())?;
+        let address = self.objects[handle].start;
         self.submit(stream, Work::Allocate(address, len)).map(|()| address)
     }
 
     pub fn register(&mut self, owner: ContextInstance, start: Address, len: usize) -> Answer {
         self.check_potentially_unsafe()?;
         require(!self.addresses.overlaps(start, len), Code::HOST_MEMORY_ALREADY_REGISTERED)?;
-        self.add_allocation(Allocation::at(start, len, MemoryKind::Registered, owner));
+        self.add_allocation(Allocation::at(start, len, MemoryKind::Registered, owner, Origin::here()));
         Ok(())
     }
 

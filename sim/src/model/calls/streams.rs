@@ -64,8 +64,7 @@ impl Call {
 
     pub fn synchronize_stream(&mut self, stream: KnownStream) -> Answer {
         let moment = self.end_of_stream(stream)?;
-        self.wait_for(&moment);
-        self.check_no_fault(stream.owner)
+        self.synchronize(&moment, stream.owner)
     }
 
     /// `as_given` is the handle that the program passed, which the callback gets back.

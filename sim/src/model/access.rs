@@ -1,0 +1,65 @@
+//! The checks on an access to memory by queued work.
+
+use super::handle::{Address, AllocationHandle, ContextInstance};
+use super::memory::{Allocation, MemoryKind};
+use super::queues::Operation;
+use super::state::Model;
+use crate::check::{Access, Origin, Serial, ViolationKind};
+use std::sync::Arc;
+
+impl Model {
+    /// Gives an operation the allocation that holds a range, and reports a race or a use after free.
+    pub(super) fn access(
+        &mut self,
+        by: &Operation,
+        what: &Arc<str>,
+        address: Address,
+        len: usize,
+        write: bool,
+    ) -> Option<&mut Allocation> {
+        let Some(handle) = self.addresses.holding(address, len) else {
+            if self.addresses.was_allocated(address) {
+                let near = self.describe_memory_near(address).map(|memory| format!(", in or next to {memory}"));
+                let place = format!("{len} bytes at {address:#x}, which are freed or out of bounds");
+                let text = format!("{what} in {} touched {place}{}", by.owner, near.unwrap_or_default());
+                self.reports.add(ViolationKind::InvalidAccess, text);
+            }
+            return None;
+        };
+        if let Some(text) = self.record_access(by, handle, Access::new(&by.position, what, address, len, write)) {
+            self.reports.add(ViolationKind::Race, text);
+        }
+        self.objects[handle].catch_up_with(by.position.serial);
+        Some(&mut self.objects[handle])
+    }
+
+    /// Adds an access to its allocation's history, and describes the race that it makes.
+    pub(super) fn record_access(&mut self, by: &Operation, handle: AllocationHandle, access: Access) -> Option<String> {
+        let oldest_unfinished = || self.queues.unfinished().map(|(serial, _)| serial).min().unwrap_or(Serial::MAX);
+        let (other, address) = self.objects[handle].history.add(&by.position, access.clone(), oldest_unfinished)?;
+        let (first, second, memory) =
+            (other.describe(address), access.describe(address), self.objects.describe(handle));
+        Some(format!("race in {}: nothing orders {first} and {second}, to {memory}", by.owner))
+    }
+
+    /// Whether a context's kernels may touch an allocation. Peer access does not apply to pool memory.
+    pub(super) fn is_lent_to(&self, allocation: &Allocation, context: ContextInstance) -> bool {
+        let is_peer = || self.objects.get(context.handle).is_some_and(|own| own.peers.contains(&allocation.owner.id));
+        !allocation.kind.is_on_device()
+            || allocation.owner == context
+            || (allocation.kind != MemoryKind::DevicePool && is_peer())
+    }
+
+    /// Names the allocation that holds an address or is next to it, even one that has been freed.
+    pub(super) fn describe_memory_near(&self, address: Address) -> Option<String> {
+        self.addresses.describe_near(address, |handle| self.objects.describe(handle))
+    }
+
+    /// Notes that the program gives some device memory to a new user, for the work that is queued from now on.
+    pub fn reuse(&mut self, address: Address, origin: Origin) {
+        if let Some(handle) = self.addresses.starting_at(address) {
+            let last_queued = self.queues.last_serial();
+            self.objects[handle].reuse_after(last_queued, origin);
+        }
+    }
+}
