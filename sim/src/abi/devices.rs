@@ -2,7 +2,7 @@
 
 use super::pointer::{Opaque, Ptr};
 use crate::code::{Answer, Code, require};
-use crate::model::{self, Call, MAX_BLOCK, MAX_GRID, MAX_SHARED_MEMORY, MAX_THREADS};
+use crate::model::{self, Call, MAX_BLOCK, MAX_GRID, MAX_SHARED_MEMORY, MAX_THREADS, MULTIPROCESSORS};
 use std::ffi::c_char;
 
 pub fn init(call: &mut Call, flags: u32) -> Answer {
@@ -47,16 +47,19 @@ pub fn total_memory(call: &mut Call, out: Ptr<usize>, device: i32) -> Answer {
 /// Answers for the values of `CUdevice_attribute` that mean something here.
 pub fn attribute(call: &mut Call, out: Ptr<i32>, attribute: i32, device: i32) -> Answer {
     call.device(device)?;
+    let capability = call.config().compute_capability;
     out.put(match attribute {
         1 => MAX_THREADS as i32,
         2..=4 => MAX_BLOCK[attribute as usize - 2] as i32,
         5..=7 => MAX_GRID[attribute as usize - 5] as i32,
         8 => MAX_SHARED_MEMORY as i32,
-        10 => 32,               // warp size
-        16 => 132,              // multiprocessors
-        19 | 31 | 41 | 99 => 1, // maps host memory, concurrent kernels, unified addresses, registers host memory
-        75 => 9,                // compute capability, major
-        76 => 0,                // and minor
+        10 => 32, // warp size
+        16 => MULTIPROCESSORS as i32,
+        // It maps host memory, overlaps kernels, has unified addresses and cooperative launches, and registers host memory.
+        19 | 31 | 41 | 95 | 99 => 1,
+        75 => capability as i32 / 10,
+        76 => capability as i32 % 10,
+        97 => model::max_shared_memory_on_request(capability) as i32,
         115 => call.config().memory_pools.into(),
         134 => 0, // the host's nearest NUMA node
         142 => call.config().has_host_pools().into(),

@@ -81,9 +81,14 @@ impl<T: Copy> Ptr<T> {
 impl Ptr<c_char> {
     /// Reads a string argument.
     pub(crate) fn text(self) -> Answer<String> {
+        self.c_string().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Reads the bytes before the first NUL.
+    pub(crate) fn c_string(self) -> Answer<Vec<u8>> {
         self.check_not_null()?;
         // SAFETY: `cuda.h` has the caller end every string argument with a NUL.
-        Ok(unsafe { CStr::from_ptr(self.0) }.to_string_lossy().into_owned())
+        Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes().to_vec())
     }
 
     /// Stores as much of `text` as fits, and a NUL.

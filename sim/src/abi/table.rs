@@ -169,10 +169,17 @@ macro_rules! with_entry_points {
             cuModuleLoad { cuModuleLoad 2000 (out: Ptr<ModuleHandle>, path: Ptr<c_char>) = modules::load_file; }
             cuModuleLoadData { cuModuleLoadData 2000 (out: Ptr<ModuleHandle>, image: Ptr<c_char>) = modules::load; }
             cuModuleLoadDataEx { cuModuleLoadDataEx 2010 (out: Ptr<ModuleHandle>, image: Ptr<c_char>, count: u32, options: Ptr<i32>, values: Ptr<Ptr<c_char>>) = modules::load_with_options; }
+            cuModuleLoadFatBinary { cuModuleLoadFatBinary 2000 (out: Ptr<ModuleHandle>, image: Ptr<c_char>) = modules::load; }
             cuModuleUnload { cuModuleUnload 2000 (module: ModuleHandle) = modules::unload; }
             cuModuleGetFunction { cuModuleGetFunction 2000 (out: Ptr<FunctionHandle>, module: ModuleHandle, name: Ptr<c_char>) = modules::function; }
+            cuModuleGetGlobal {
+                cuModuleGetGlobal 2000;
+                cuModuleGetGlobal_v2 3020 (address: Ptr<Address>, size: Ptr<usize>, module: ModuleHandle, name: Ptr<c_char>) = modules::variable;
+            }
+            cuFuncSetAttribute { cuFuncSetAttribute 9000 (function: FunctionHandle, attribute: i32, value: i32) = modules::set_attribute; }
             cuFuncGetParamInfo { cuFuncGetParamInfo 12040 (function: FunctionHandle, index: usize, offset: Ptr<usize>, size: Ptr<usize>) = modules::parameter; }
-            cuLaunchKernel { cuLaunchKernel 4000, per_thread cuLaunchKernel_ptsz 7000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>, extra: Ptr<usize>) = modules::launch; }
+            cuLaunchKernel { cuLaunchKernel 4000, per_thread cuLaunchKernel_ptsz 7000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>, extra: Ptr<usize>) = launches::launch; }
+            cuLaunchCooperativeKernel { cuLaunchCooperativeKernel 9000, per_thread cuLaunchCooperativeKernel_ptsz 9000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>) = launches::launch_cooperative; }
 
             // No form of these is simulated.
             cuArray3DCreate { cuArray3DCreate 2000; cuArray3DCreate_v2 3020; }
@@ -244,7 +251,6 @@ macro_rules! with_entry_points {
             cuFuncGetName { cuFuncGetName 12030; }
             cuFuncIsLoaded { cuFuncIsLoaded 12040; }
             cuFuncLoad { cuFuncLoad 12040; }
-            cuFuncSetAttribute { cuFuncSetAttribute 9000; }
             cuFuncSetBlockShape { cuFuncSetBlockShape 2000; }
             cuFuncSetCacheConfig { cuFuncSetCacheConfig 3000; }
             cuFuncSetSharedMemConfig { cuFuncSetSharedMemConfig 4020; }
@@ -358,7 +364,6 @@ macro_rules! with_entry_points {
             cuKernelSetAttribute { cuKernelSetAttribute 12000; }
             cuKernelSetCacheConfig { cuKernelSetCacheConfig 12000; }
             cuLaunch { cuLaunch 2000; }
-            cuLaunchCooperativeKernel { cuLaunchCooperativeKernel 9000, per_thread cuLaunchCooperativeKernel_ptsz 9000; }
             cuLaunchCooperativeKernelMultiDevice { cuLaunchCooperativeKernelMultiDevice 9000; }
             cuLaunchGrid { cuLaunchGrid 2000; }
             cuLaunchGridAsync { cuLaunchGridAsync 2000; }
@@ -469,11 +474,9 @@ macro_rules! with_entry_points {
             cuMipmappedArrayGetSparseProperties { cuMipmappedArrayGetSparseProperties 11010; }
             cuModuleEnumerateFunctions { cuModuleEnumerateFunctions 12040; }
             cuModuleGetFunctionCount { cuModuleGetFunctionCount 12040; }
-            cuModuleGetGlobal { cuModuleGetGlobal 2000; cuModuleGetGlobal_v2 3020; }
             cuModuleGetLoadingMode { cuModuleGetLoadingMode 11070; }
             cuModuleGetSurfRef { cuModuleGetSurfRef 3000; }
             cuModuleGetTexRef { cuModuleGetTexRef 2000; }
-            cuModuleLoadFatBinary { cuModuleLoadFatBinary 2000; }
             cuMulticastAddDevice { cuMulticastAddDevice 12010; }
             cuMulticastBindAddr { cuMulticastBindAddr 12010; }
             cuMulticastBindMem { cuMulticastBindMem 12010; }

@@ -1,5 +1,5 @@
-//! What each call does, once `abi/` has checked its arguments. `devices`, `capture` and `submit`
-//! serve the other files, which do not use each other.
+//! What each call does, once `abi/` has checked its arguments. `devices`, `capture`, `submit`, `memory` and
+//! `modules` serve the other files, which do not use each other.
 
 mod capture;
 mod contexts;
@@ -7,10 +7,10 @@ mod copies;
 mod devices;
 mod events;
 mod graphs;
+mod launches;
 mod memory;
 mod modules;
 mod streams;
 mod submit;
 
-pub(crate) use modules::{LaunchShape, MAX_BLOCK, MAX_GRID, MAX_SHARED_MEMORY, MAX_THREADS};
 pub(crate) use streams::PRIORITIES;

@@ -1,61 +1,66 @@
-//! Modules, their functions, and launches.
+//! Modules, their functions and their variables.
 
 use crate::check::{Origin, ViolationKind};
 use crate::code::{Answer, Code, require};
-use crate::model::call::{Call, KnownStream};
-use crate::model::handle::{FunctionHandle, ModuleHandle, StreamHandle};
-use crate::model::kernel::{Body, Launch};
+use crate::model::call::Call;
+use crate::model::handle::{Address, ContextInstance, FunctionHandle, ModuleHandle};
+use crate::model::hardware::{MAX_SHARED_MEMORY, max_shared_memory_on_request};
+use crate::model::image::{self, HOW_TO_GET_PTX, Refusal};
+use crate::model::kernel::Entry;
+use crate::model::memory::MemoryKind;
 use crate::model::objects::{Function, Module};
-use crate::model::ptx::{self, Entry};
 use crate::model::work::Work;
+use cuscope_ptx::Parameter;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) const MAX_THREADS: u32 = 1024;
-pub(crate) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
-pub(crate) const MAX_SHARED_MEMORY: u32 = 48 << 10;
-
-#[derive(Clone, Copy)]
-pub(crate) struct LaunchShape {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
-}
-
-impl LaunchShape {
-    pub fn fits_the_device(self) -> bool {
-        let fits = |size: [u32; 3], most: [u32; 3]| (0..3).all(|axis| (1..=most[axis]).contains(&size[axis]));
-        fits(self.grid, MAX_GRID)
-            && fits(self.block, MAX_BLOCK)
-            && self.block.iter().product::<u32>() <= MAX_THREADS
-            && self.shared_bytes <= MAX_SHARED_MEMORY
-    }
-}
-
 impl Call {
-    /// Loads PTX into the current context. What the compiler would say goes to `log`.
-    pub fn load_module(&mut self, image: &str, log: &mut String) -> Answer<ModuleHandle> {
+    /// Loads PTX, or the PTX in a fatbin, into the current context. What the compiler would say goes to `log`.
+    pub fn load_module(&mut self, image: &[u8], log: &mut String) -> Answer<ModuleHandle> {
         let owner = self.working_context()?;
         let origin = Origin::here();
-        // The magic numbers of ELF and of a fatbin, as they read in lossy UTF-8.
-        if image.starts_with("\x7fELF") || image.starts_with("P\u{fffd}U\u{fffd}") {
-            *log = "the simulator loads only PTX".to_owned();
-            return Err(self.not_simulated("loading a cubin or a fatbin"));
-        }
-        let entries = ptx::parse(image).map_err(|(code, text)| {
-            *log = text;
-            code
-        })?;
+        let code = match image::parse(image, self.config.compute_capability) {
+            Ok(code) => Arc::new(code),
+            Err(Refusal::Invalid(code, text)) => {
+                *log = text;
+                return Err(code);
+            }
+            Err(Refusal::OnlyMachineCode) => {
+                *log = HOW_TO_GET_PTX.to_owned();
+                self.violation(ViolationKind::NotSimulated, HOW_TO_GET_PTX);
+                return Err(Code::NO_BINARY_FOR_GPU);
+            }
+        };
         self.stall(owner);
         self.working_context()?;
-        let module = self.objects.insert(Module { owner, functions: BTreeMap::new() }, origin.clone());
-        for entry in entries {
-            let name = entry.name.clone();
-            let function = self.objects.insert(Function { owner, module, entry: Arc::new(entry) }, origin.clone());
-            self.objects[module].functions.insert(name, function);
+        let data_address = self.allocate_variables(&code, owner, &origin)?;
+        let module = Module { owner, code: code.clone(), data_address, functions: BTreeMap::new() };
+        let module = self.objects.insert(module, origin.clone());
+        for (index, kernel) in code.kernels().enumerate() {
+            let entry = Entry { module: code.clone(), index };
+            let function =
+                self.objects.insert(Function { owner, module, entry, max_dynamic_shared: None }, origin.clone());
+            self.objects[module].functions.insert(kernel.name().to_owned(), function);
         }
         Ok(module)
+    }
+
+    fn allocate_variables(
+        &mut self,
+        code: &cuscope_ptx::Module,
+        owner: ContextInstance,
+        origin: &Origin,
+    ) -> Answer<Option<Address>> {
+        if code.data_len() == 0 {
+            return Ok(None);
+        }
+        let len = usize::try_from(code.data_len()).or(Err(Code::OUT_OF_MEMORY))?;
+        let handle = self.new_allocation(owner, len, MemoryKind::ModuleData, origin.clone())?;
+        self.objects[handle].with_memory(&mut |memory| {
+            code.initialize(memory.bytes, memory.start);
+            memory.unwritten.set(0..len, false);
+        });
+        Ok(Some(self.objects[handle].start))
     }
 
     pub fn unload_module(&mut self, module: ModuleHandle) -> Answer {
@@ -66,8 +71,12 @@ impl Call {
             self.violation(ViolationKind::ReleasedInUse, what);
         }
         let functions: Vec<FunctionHandle> = self.objects[module].functions.values().copied().collect();
+        let data_address = self.objects[module].data_address;
         self.stall(self.objects[module].owner);
-        self.objects.remove(module);
+        // Its context may have ended during that wait, and the address may have another owner.
+        if let Some(address) = self.objects.remove(module).and(data_address) {
+            self.remove_allocation(address);
+        }
         for function in functions {
             self.objects.remove(function);
         }
@@ -79,51 +88,37 @@ impl Call {
         self.objects[module].functions.get(name).copied().ok_or(Code::NOT_FOUND)
     }
 
-    /// Checks a function, and gives the offset and the size of each of its parameters.
-    pub fn parameters(&mut self, function: FunctionHandle) -> Answer<Vec<(usize, usize)>> {
+    /// The address and the size of a `.global` or `.const` variable.
+    pub fn find_variable(&mut self, module: ModuleHandle, name: &str) -> Answer<(Address, usize)> {
+        self.check_use(module)?;
+        let Module { code, data_address, functions, .. } = &self.objects[module];
+        require(!functions.contains_key(name), Code::INVALID_VALUE)?;
+        let (start, range) = data_address.zip(code.variable(name)).ok_or(Code::NOT_FOUND)?;
+        Ok((start + range.start, (range.end - range.start) as usize))
+    }
+
+    pub fn check_function(&mut self, function: FunctionHandle) -> Answer {
         self.check_exists(function)?;
-        self.check_use(self.objects[function].module)?;
-        Ok(self.objects[function].entry.parameters.clone())
+        self.check_use(self.objects[function].module)
     }
 
-    /// Resolves a launch's stream, once no other thread is in a call that holds up launches there.
-    pub fn stream_for_launch(&mut self, handle: StreamHandle) -> Answer<KnownStream> {
-        let context = self.find_stream(handle)?.owner.handle;
-        self.wait_until(|model| model.objects.get(context).is_none_or(|context| context.launch_blockers == 0));
-        self.stream(handle)
+    /// Checks a function, and gives its parameters.
+    pub fn parameters(&mut self, function: FunctionHandle) -> Answer<Vec<Parameter>> {
+        self.check_function(function)?;
+        Ok(self.objects[function].entry.kernel().parameters().to_vec())
     }
 
-    /// For a function that `parameters` has checked.
-    pub fn check_same_context(&self, function: FunctionHandle, stream: KnownStream) -> Answer {
-        require(self.objects[function].owner == stream.owner, Code::INVALID_HANDLE)
+    /// For a function that has been checked.
+    pub fn allow_dynamic_shared(&mut self, function: FunctionHandle, bytes: u32) -> Answer {
+        let total = self.objects[function].entry.shared_bytes() + u64::from(bytes);
+        require(total <= max_shared_memory_on_request(self.config.compute_capability).into(), Code::INVALID_VALUE)?;
+        self.objects[function].max_dynamic_shared = Some(bytes);
+        Ok(())
     }
 
-    /// For a function that `parameters` has checked. `args` has the bytes of each argument.
-    pub fn launch(
-        &mut self,
-        function: FunctionHandle,
-        stream: KnownStream,
-        shape: LaunchShape,
-        args: Vec<Vec<u8>>,
-    ) -> Answer {
-        let (module, entry) = (self.objects[function].module, self.objects[function].entry.clone());
-        let (name, body) = (format!("kernel `{}`", entry.name).into(), self.body_of(&entry)?);
-        self.submit(
-            stream,
-            Work::Kernel(Arc::new(Launch { name, module, body, grid: shape.grid, block: shape.block, args })),
-        )
-    }
-
-    fn body_of(&mut self, entry: &Entry) -> Answer<Body> {
-        match self.kernels.get(&entry.name) {
-            Some(body) => Ok(body.clone()),
-            // The shared library has no way to register kernels, but can run one that does nothing.
-            None if entry.is_empty && self.config.as_library => Ok(Arc::new(|_| Ok(()))),
-            None => {
-                let what = format!("kernel `{}` has no closure: give it one with `register_kernel`", entry.name);
-                self.violation(ViolationKind::NotSimulated, what);
-                Err(Code::NOT_SUPPORTED)
-            }
-        }
+    pub(super) fn check_shared_memory(&self, function: FunctionHandle, dynamic_bytes: u32) -> Answer {
+        let Function { entry, max_dynamic_shared, .. } = &self.objects[function];
+        let fits_by_default = entry.shared_bytes() + u64::from(dynamic_bytes) <= MAX_SHARED_MEMORY.into();
+        require(max_dynamic_shared.map_or(fits_by_default, |most| dynamic_bytes <= most), Code::INVALID_VALUE)
     }
 }

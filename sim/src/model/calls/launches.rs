@@ -1,0 +1,93 @@
+//! Launches.
+
+use crate::check::{self, ViolationKind};
+use crate::code::{Answer, Code, require};
+use crate::model::call::{Call, KnownStream};
+use crate::model::handle::{FunctionHandle, StreamHandle};
+use crate::model::hardware::LaunchShape;
+use crate::model::kernel::{Behaviour, Entry, Launch, Program};
+use crate::model::objects::Function;
+use crate::model::work::Work;
+use cuscope_ptx::View;
+use std::sync::Arc;
+
+impl Call {
+    /// Resolves a launch's stream, once no other thread is in a call that holds up launches there.
+    pub fn stream_for_launch(&mut self, handle: StreamHandle) -> Answer<KnownStream> {
+        let context = self.find_stream(handle)?.owner.handle;
+        self.wait_until(|model| model.objects.get(context).is_none_or(|context| context.launch_blockers == 0));
+        self.stream(handle)
+    }
+
+    /// For a function that has been checked. It gives the shape that the kernel really runs with.
+    pub fn check_launch(
+        &self,
+        function: FunctionHandle,
+        stream: KnownStream,
+        mut shape: LaunchShape,
+    ) -> Answer<LaunchShape> {
+        let Function { owner, entry, .. } = &self.objects[function];
+        require(*owner == stream.owner, Code::INVALID_HANDLE)?;
+        if let Some(required) = entry.kernel().required_block() {
+            // The driver takes a block of one thread to mean the one that is required.
+            require(shape.block == required || shape.block == [1; 3], Code::INVALID_VALUE)?;
+            shape.block = required;
+        }
+        shape.check_fits_the_device()?;
+        require(entry.kernel().max_threads().is_none_or(|most| shape.threads() <= most), Code::INVALID_VALUE)?;
+        self.check_shared_memory(function, shape.shared_bytes)?;
+        let blocks: u64 = shape.grid.map(u64::from).iter().product();
+        let resident = shape.resident_blocks(entry.shared_bytes(), self.config.compute_capability);
+        require(!shape.is_cooperative || blocks <= resident, Code::COOPERATIVE_LAUNCH_TOO_LARGE).map(|()| shape)
+    }
+
+    /// For a launch that `check_launch` has passed. `parameters` has the bytes of all arguments, each in its place.
+    pub fn launch(
+        &mut self,
+        function: FunctionHandle,
+        stream: KnownStream,
+        shape: LaunchShape,
+        parameters: Vec<u8>,
+    ) -> Answer {
+        let (module, entry) = (self.objects[function].module, self.objects[function].entry.clone());
+        let name: Arc<str> = format!("kernel `{}`", entry.kernel().name()).into();
+        let behaviour = match (self.kernels.get(entry.kernel().name()), entry.kernel().unsupported()) {
+            (Some(body), _) => Behaviour::Closure(body.clone()),
+            (None, Some(unsupported)) => {
+                self.violation(
+                    ViolationKind::NotSimulated,
+                    format_args!("{name} has {unsupported}, which is not simulated"),
+                );
+                return Err(Code::NOT_SUPPORTED);
+            }
+            (None, None) => Behaviour::Ptx(Program {
+                entry: entry.clone(),
+                data_address: self.objects[module].data_address.unwrap_or(0),
+                resident_blocks: shape.resident_blocks(entry.shared_bytes(), self.config.compute_capability),
+                instruction_limit: self.config.instruction_limit,
+            }),
+        };
+        let (layout, views) = (entry.kernel().parameters().to_vec(), self.views(&entry, &parameters));
+        self.submit(
+            stream,
+            Work::Kernel(Arc::new(Launch { name, module, behaviour, shape, parameters, layout, views })),
+        )
+    }
+
+    /// The views that the caller has announced. A plain pointer among the other arguments, into an allocation that has
+    /// a view, allows all of that allocation.
+    fn views(&self, entry: &Entry, parameters: &[u8]) -> Vec<View> {
+        let announced = check::next_views();
+        let mut views = announced.clone();
+        let is_announced = |argument: usize| announced.iter().any(|view| view.argument == argument);
+        for (argument, at) in entry.kernel().parameters().iter().enumerate().filter(|(index, _)| !is_announced(*index))
+        {
+            for word in parameters[at.offset..][..at.size].chunks_exact(8).map(bytemuck::pod_read_unaligned) {
+                let range = self.allocation_holding(word, 0).map(|allocation| allocation.range());
+                let range = range.filter(|range| announced.iter().any(|view| range.contains(&view.range.start)));
+                views.extend(range.map(|range| View { argument, range, is_writable: true }));
+            }
+        }
+        views
+    }
+}
