@@ -1,8 +1,9 @@
 //! How a test sets the simulator up and reads what happened.
 
-use crate::check::{self, Violation};
+use crate::check::{self, Origin, Violation};
 use crate::code::Code;
 use crate::model::{self, CallRecord, Fault, Kernel, lock};
+use cuscope_ptx::View;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -32,6 +33,23 @@ pub fn set_peer_access(possible: bool) {
     lock().config().peer_access = possible;
 }
 
+/// Sets the compute capability of all devices, which decides what PTX they load and how much shared memory a block can
+/// ask for. The default is 9.0.
+///
+/// # Panics
+/// If `minor` has more than one digit, or `major` more than two.
+#[track_caller]
+pub fn set_compute_capability(major: u32, minor: u32) {
+    assert!(major < 100 && minor < 10, "{major}.{minor} is not a compute capability such as 8.6");
+    lock().config().compute_capability = major * 10 + minor;
+}
+
+/// Sets after how many warp instructions, in which no warp has ended, a kernel is reported as endless. The default is 50
+/// million, which takes a few seconds. It applies to the launches that follow.
+pub fn set_instruction_limit(instructions: u64) {
+    lock().config().instruction_limit = instructions;
+}
+
 /// Makes `cuStreamWaitEvent` order nothing, to show that a test depends on that order.
 ///
 /// # Safety
@@ -41,11 +59,10 @@ pub unsafe fn ignore_stream_waits(ignore: bool) {
     lock().config().ignore_waits = ignore;
 }
 
-/// Gives the simulator the behaviour of the PTX entry named `name`.
+/// Runs a closure in place of the PTX of every kernel named `name`.
 ///
 /// The closure runs once for each launch, not once for each GPU thread. It runs on a worker thread
 /// and keeps its stream busy until it returns, so it may sleep or block to play a slow kernel.
-/// Launching an entry that has no closure is an error.
 pub fn register_kernel(name: &str, body: impl Fn(&Kernel<'_>) -> Result<(), Fault> + Send + Sync + 'static) {
     let replaced = lock().register_kernel(name, Arc::new(body));
     drop(replaced); // after the lock: what it captured may call the driver
@@ -126,4 +143,20 @@ pub fn live_resources() -> Vec<String> {
 /// a backtrace.
 pub fn set_next_origin(location: Option<&'static Location<'static>>) {
     check::set_next_origin(location);
+}
+
+/// Runs `launch`, and holds the kernel that it launches on this thread to these views of memory.
+pub fn with_views<T>(views: impl IntoIterator<Item = View>, launch: impl FnOnce() -> T) -> T {
+    if !crate::process::is_running() {
+        return launch();
+    }
+    check::set_next_views(views.into_iter());
+    scopeguard::defer!(check::set_next_views(std::iter::empty()));
+    launch()
+}
+
+/// Says that an allocator gives the device allocation at `address` to a new user, who was made at `location`. For the
+/// work that is queued from now on, nothing has written it.
+pub fn reuse_memory(address: u64, location: &'static Location<'static>) {
+    model::beside_calls(|model| model.reuse(address, Origin::Source(location)));
 }

@@ -3,6 +3,7 @@
 //! It speaks the driver's C interface, through [`symbol`], and answers as the real driver does. It
 //! also reports *violations*: mistakes that the real driver forgives or crashes on, such as a free
 //! under the wrong context, a stale handle, or two accesses to one memory range that nothing orders.
+//! It runs kernels from their PTX, with `cuscope-ptx`, and reports their mistakes too.
 //!
 //! There is one simulator in a process. Most users reach it through `#[cuscope::test]`, which gives
 //! each test a process. The script `make-libcuda` builds it as a shared library for other programs.
@@ -17,6 +18,7 @@ mod process;
 pub use abi::{ENTRY_POINTS, symbol};
 pub use check::{VIOLATION_PREFIX, Violation, ViolationKind};
 pub use control::*;
+pub use cuscope_ptx::View;
 pub use model::{CallRecord, Fault, Kernel};
 
 /// What the shared library is built from. It is not part of the API.

@@ -3,16 +3,15 @@
 //! Copies and fills run at once, under the lock, on whichever thread made them ready. Kernels and host
 //! callbacks run on worker threads without the lock, so a slow one keeps its stream busy and no other.
 
-use super::handle::{Address, ContextInstance};
-use super::kernel::{GlobalMemory, Launch};
-use super::memory::{Allocation, host_bytes};
+use super::handle::ContextInstance;
+use super::memory::host_bytes;
 use super::queues::Operation;
+use super::running::RunningKernel;
 use super::state::{Model, PROGRESS, lock};
 use super::work::{Source, Target, Work};
-use crate::check::{Access, QueueId, Serial, VectorClock, ViolationKind};
+use crate::check::{QueueId, VectorClock};
 use crate::code::Code;
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, LazyLock, PoisonError};
 use std::time::Instant;
 
@@ -90,44 +89,22 @@ impl Model {
     }
 
     fn copy(&mut self, by: &Operation, what: &Arc<str>, from: &Source, to: Target, len: usize) -> Option<()> {
+        let mut unwritten = None;
         let bytes: &[u8] = match from {
             Source::Staged(bytes) => bytes,
             Source::Pattern(value) => &value.repeat(len / value.len()),
-            &Source::Memory(address) => &Vec::from(self.access(by, what, address, len, false)?.bytes(address, len)),
-        };
-        let target = match to {
-            Target::Memory(address) => self.access(by, what, address, len, true)?.bytes_mut(address, len),
-            // SAFETY: the call that passed this buffer of `len` bytes is waiting for this copy.
-            Target::Pageable(address) => unsafe { host_bytes(address, len) },
-        };
-        target.copy_from_slice(bytes);
-        Some(())
-    }
-
-    /// Gives an operation the allocation that holds a range, and reports a race or a use after free.
-    fn access(
-        &mut self,
-        by: &Operation,
-        what: &Arc<str>,
-        address: Address,
-        len: usize,
-        write: bool,
-    ) -> Option<&mut Allocation> {
-        let Some(handle) = self.addresses.holding(address, len) else {
-            if self.addresses.was_allocated(address) {
-                let place = format!("{len} bytes at {address:#x}, which are freed or out of bounds");
-                self.reports.add(ViolationKind::InvalidAccess, format!("{what} in {} touched {place}", by.owner));
+            &Source::Memory(address) => {
+                let source = self.access(by, what, address, len, false)?;
+                unwritten = Some(source.unwritten_part(address, len));
+                &Vec::from(source.bytes(address, len))
             }
-            return None;
         };
-        let access = Access::new(&by.position, what, address, len, write);
-        let oldest_unfinished = || self.queues.unfinished().map(|(serial, _)| serial).min().unwrap_or(Serial::MAX);
-        if let Some(other) = self.objects[handle].history.add(&by.position, access.clone(), oldest_unfinished) {
-            let (first, second, memory) = (other.describe(), access.describe(), self.objects.describe(handle));
-            let text = format!("race in {}: nothing orders {first} and {second}, to {memory}", by.owner);
-            self.reports.add(ViolationKind::Race, text);
+        match to {
+            Target::Memory(address) => self.access(by, what, address, len, true)?.write(address, bytes, unwritten),
+            // SAFETY: the call that passed this buffer of `len` bytes is waiting for this copy.
+            Target::Pageable(address) => unsafe { host_bytes(address, len) }.copy_from_slice(bytes),
         }
-        Some(&mut self.objects[handle])
+        Some(())
     }
 }
 
@@ -155,7 +132,7 @@ fn work_forever() {
 /// Runs a kernel or a callback. After a fault, only the callbacks of `cuStreamAddCallback` are run.
 fn run_programs_code(operation: &Operation, fault: Option<Code>) {
     match (&operation.work, fault) {
-        (Work::Kernel(launch), None) => RunningKernel { launch, operation }.run(),
+        (Work::Kernel(launch), None) => RunningKernel::run(launch, operation),
         // SAFETY: the caller of `cuLaunchHostFunc` gave this function for this data.
         (&Work::HostFunction(function, data), None) => unsafe { function(data) },
         // SAFETY: the caller of `cuStreamAddCallback` gave this function for this data.
@@ -163,54 +140,5 @@ fn run_programs_code(operation: &Operation, fault: Option<Code>) {
             function(stream, fault.map_or(0, |code| code.0), data)
         },
         _ => {}
-    }
-}
-
-struct RunningKernel<'a> {
-    launch: &'a Launch,
-    operation: &'a Operation,
-}
-
-impl RunningKernel<'_> {
-    fn run(&self) {
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.launch.run(self))).unwrap_or_else(|_| {
-            lock().reports.add(ViolationKind::KernelPanic, format!("the closure of {} panicked", self.launch.name));
-            Err(Code::LAUNCH_FAILED)
-        });
-        if let Err(code) = outcome {
-            lock().devices[self.operation.owner.device].fault.get_or_insert(code);
-        }
-    }
-
-    /// Like [`Model::access`]. It also reports device memory of a context that the kernel's may not reach.
-    fn access<'m>(
-        &self,
-        model: &'m mut Model,
-        address: Address,
-        len: usize,
-        write: bool,
-    ) -> Option<&'m mut Allocation> {
-        let (name, runs_in) = (&self.launch.name, self.operation.owner);
-        if let Some(handle) = model.addresses.holding(address, len) {
-            let Allocation { owner, kind, .. } = model.objects[handle];
-            let is_peer = model.objects.get(runs_in.handle).is_some_and(|context| context.peers.contains(&owner.id));
-            if kind.is_on_device() && owner != runs_in && !is_peer {
-                let text = format!("{name} in {runs_in}: wrong context for {}", model.objects.describe(handle));
-                model.reports.add(ViolationKind::WrongContext, text);
-            }
-        }
-        model.access(self.operation, name, address, len, write)
-    }
-}
-
-impl GlobalMemory for RunningKernel<'_> {
-    fn read(&self, address: Address, len: usize, receive: &mut dyn FnMut(&[u8])) -> Option<()> {
-        receive(self.access(&mut lock(), address, len, false)?.bytes(address, len));
-        Some(())
-    }
-
-    fn write(&self, address: Address, bytes: &[u8]) -> Option<()> {
-        self.access(&mut lock(), address, bytes.len(), true)?.bytes_mut(address, bytes.len()).copy_from_slice(bytes);
-        Some(())
     }
 }

@@ -1,15 +1,17 @@
-//! Kernels as Rust closures.
+//! A launch, and the Rust closures that can stand in for a kernel.
 
 use super::handle::{Address, ModuleHandle};
+use super::hardware::LaunchShape;
 use crate::code::Code;
 use bytemuck::Pod;
+use cuscope_ptx::{Module, Parameter, View};
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) type Body = Arc<dyn Fn(&Kernel<'_>) -> Result<(), Fault> + Send + Sync>;
 
-/// Memory as one launch sees it. Each method gives `None` unless the range lies inside one allocation.
-pub(super) trait GlobalMemory: Sync {
+/// Memory as one closure sees it. Each method gives `None` unless the range lies inside one allocation.
+pub(super) trait ClosureMemory: Sync {
     fn read(&self, address: Address, len: usize, receive: &mut dyn FnMut(&[u8])) -> Option<()>;
     fn write(&self, address: Address, bytes: &[u8]) -> Option<()>;
 }
@@ -29,27 +31,60 @@ impl fmt::Display for Fault {
 
 impl std::error::Error for Fault {}
 
+/// One kernel of a parsed module.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub module: Arc<Module>,
+    pub index: usize,
+}
+
+impl Entry {
+    pub fn kernel(&self) -> &cuscope_ptx::Kernel {
+        &self.module.kernels().as_slice()[self.index]
+    }
+
+    /// Its static shared memory.
+    pub fn shared_bytes(&self) -> u64 {
+        self.module.shared_bytes(self.kernel())
+    }
+}
+
+pub(crate) enum Behaviour {
+    Closure(Body),
+    Ptx(Program),
+}
+
+/// What only the interpreter needs of a launch.
+pub(crate) struct Program {
+    pub entry: Entry,
+    pub data_address: Address,
+    pub resident_blocks: u64,
+    pub instruction_limit: u64,
+}
+
 pub(crate) struct Launch {
     /// As reports have it: "kernel `add`".
     pub name: Arc<str>,
     pub module: ModuleHandle,
-    pub body: Body,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub args: Vec<Vec<u8>>,
+    pub behaviour: Behaviour,
+    pub shape: LaunchShape,
+    /// The bytes of all arguments, and where each is among them.
+    pub parameters: Vec<u8>,
+    pub layout: Vec<Parameter>,
+    pub views: Vec<View>,
 }
 
 impl Launch {
-    /// Runs the closure. An error is the fault that the device gets.
-    pub(super) fn run(&self, memory: &dyn GlobalMemory) -> Result<(), Code> {
-        (self.body)(&Kernel { launch: self, memory }).map_err(|Fault(code)| code)
+    /// An error is the fault that the device gets.
+    pub(super) fn run_closure(&self, body: &Body, memory: &dyn ClosureMemory) -> Result<(), Code> {
+        body(&Kernel { launch: self, memory }).map_err(|Fault(code)| code)
     }
 }
 
 /// One launch of a simulated kernel: its arguments, and its way to memory.
 pub struct Kernel<'a> {
     launch: &'a Launch,
-    memory: &'a dyn GlobalMemory,
+    memory: &'a dyn ClosureMemory,
 }
 
 impl Kernel<'_> {
@@ -60,19 +95,20 @@ impl Kernel<'_> {
     #[track_caller]
     pub fn arg<T: Pod>(&self, index: usize) -> T {
         let name = &self.launch.name;
-        let Some(bytes) = self.launch.args.get(index) else { panic!("{name} has no parameter {index}") };
+        let Some(at) = self.launch.layout.get(index) else { panic!("{name} has no parameter {index}") };
+        let bytes = &self.launch.parameters[at.offset..][..at.size];
         assert_eq!(bytes.len(), size_of::<T>(), "the size of parameter {index} of {name}");
         bytemuck::pod_read_unaligned(bytes)
     }
 
     /// The number of blocks in each dimension.
     pub fn grid(&self) -> [u32; 3] {
-        self.launch.grid
+        self.launch.shape.grid
     }
 
     /// The number of threads of a block in each dimension.
     pub fn block(&self) -> [u32; 3] {
-        self.launch.block
+        self.launch.shape.block
     }
 
     /// Reads `len` elements at `address`.

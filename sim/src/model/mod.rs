@@ -5,34 +5,41 @@
 //! | File | What it has |
 //! |---|---|
 //! | `handle.rs`, `config.rs`, `injection.rs` | the names of objects, and what a test has set up |
-//! | `ptx.rs`, `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
+//! | `hardware.rs`, `image.rs` | what a device can launch and load |
+//! | `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `queues.rs`, `graph.rs` | work that is queued, and work that is captured |
 //! | `memory.rs`, `objects.rs` | allocations, and the one store of all objects |
 //! | `state.rs` | all of that together, behind one lock |
-//! | `execute.rs` | running queued work |
+//! | `access.rs` | the checks on each access to memory |
+//! | `running.rs`, `execute.rs` | running one kernel, and all queued work |
 //! | `call.rs` | one call in progress, and the checks that many calls share |
 //! | `calls/` | what each call does |
 
+mod access;
 mod call;
 mod calls;
 mod config;
 mod execute;
 mod graph;
 mod handle;
+mod hardware;
+mod image;
 mod injection;
 mod kernel;
 mod memory;
 mod objects;
-mod ptx;
 mod queues;
+mod running;
 mod state;
 mod work;
 
-pub(crate) use call::{Call, KnownStream, call_count, dispatch, in_driver_call, set_tracing};
-pub(crate) use calls::{LaunchShape, MAX_BLOCK, MAX_GRID, MAX_SHARED_MEMORY, MAX_THREADS, PRIORITIES};
+pub(crate) use call::{Call, KnownStream, beside_calls, call_count, dispatch, in_driver_call, set_tracing};
+pub(crate) use calls::PRIORITIES;
 pub(crate) use config::{driver_version, set_driver_version};
 pub(crate) use graph::CaptureMode;
 pub use handle::*;
+pub(crate) use hardware::*;
+pub(crate) use image::{ELF_HEADER_LEN, ELF_MAGIC};
 pub use injection::CallRecord;
 pub use kernel::{Fault, Kernel};
 pub(crate) use memory::MemoryKind;
