@@ -24,6 +24,9 @@ pub(super) mod sealed {
         /// What the kernel's parameter is set to.
         pub(crate) bytes: &'a [u8],
         pub(crate) memory: Option<(&'a Allocation, Access)>,
+        /// How many bytes the kernel may touch from that pointer on.
+        #[cfg_attr(not(feature = "sim"), expect(dead_code))]
+        pub(crate) extent: usize,
     }
 
     pub trait Sealed {
@@ -34,30 +37,47 @@ pub(super) mod sealed {
 impl<T: Pod> Sealed for T {
     #[inline]
     fn argument(&self) -> Argument<'_> {
-        Argument { bytes: bytemuck::bytes_of(self), memory: None }
+        Argument { bytes: bytemuck::bytes_of(self), memory: None, extent: 0 }
     }
 }
 
 macro_rules! memory_arguments {
-    ($($type:ty: $access:ident, |$this:ident| $allocation:expr, $address:expr;)*) => {$(
+    ($($type:ty: $access:ident, |$this:ident| $allocation:expr, $address:expr, $len:expr;)*) => {$(
         impl<T: Pod> Sealed for $type {
             #[inline]
             fn argument(&self) -> Argument<'_> {
                 let $this = self;
-                Argument { bytes: bytemuck::bytes_of(&$address.0), memory: Some(($allocation, Access::$access)) }
+                let (bytes, extent) = (bytemuck::bytes_of(&$address.0), $len * size_of::<T>());
+                Argument { bytes, memory: Some(($allocation, Access::$access)), extent }
             }
         }
     )*};
 }
 
 memory_arguments! {
-    &DeviceBuffer<T>: Read, |buffer| &buffer.allocation, buffer.allocation.address;
-    &mut DeviceBuffer<T>: Write, |buffer| &buffer.allocation, buffer.allocation.address;
-    DeviceView<'_, T>: Read, |view| view.allocation, view.address;
-    &DeviceView<'_, T>: Read, |view| view.allocation, view.address;
-    &DeviceViewMut<'_, T>: Read, |view| view.0.allocation, view.0.address;
-    DeviceViewMut<'_, T>: Write, |view| view.0.allocation, view.0.address;
-    &mut DeviceViewMut<'_, T>: Write, |view| view.0.allocation, view.0.address;
+    &DeviceBuffer<T>: Read, |buffer| &buffer.allocation, buffer.allocation.address, buffer.len();
+    &mut DeviceBuffer<T>: Write, |buffer| &buffer.allocation, buffer.allocation.address, buffer.len();
+    DeviceView<'_, T>: Read, |view| view.allocation, view.address, view.len();
+    &DeviceView<'_, T>: Read, |view| view.allocation, view.address, view.len();
+    &DeviceViewMut<'_, T>: Read, |view| view.0.allocation, view.0.address, view.len();
+    DeviceViewMut<'_, T>: Write, |view| view.0.allocation, view.0.address, view.len();
+    &mut DeviceViewMut<'_, T>: Write, |view| view.0.allocation, view.0.address, view.len();
+}
+
+/// Runs a launch's driver call. On the simulator, the kernel is then held to what its arguments allow.
+#[inline(always)]
+#[cfg_attr(not(feature = "sim"), expect(unused_variables))]
+pub(super) fn with_views_of<T>(args: &[&dyn KernelArg], launch: impl FnOnce() -> T) -> T {
+    #[cfg(feature = "sim")]
+    let launch = || {
+        let views = args.iter().map(|arg| arg.argument()).enumerate().filter_map(|(index, argument)| {
+            let ((_, access), start) = (argument.memory?, bytemuck::pod_read_unaligned(argument.bytes));
+            let range = start..start + argument.extent as u64;
+            Some(cuscope_sim::View { argument: index, range, is_writable: access == Access::Write })
+        });
+        cuscope_sim::with_views(views, launch)
+    };
+    launch()
 }
 
 /// The arguments of a launch, as in `args![&input, &mut output, 2.0f32]`. See [`KernelArg`].

@@ -1,5 +1,6 @@
 //! Kernels, and launching them.
 
+use super::args::with_views_of;
 use super::{KernelArg, Module};
 use crate::context::Context;
 use crate::driver::RawFunction;
@@ -59,7 +60,6 @@ impl Function {
     ///
     /// ```
     /// # cuscope::sim::install()?;
-    /// # cuscope::sim::register_kernel("poke", |k| k.write(k.arg(0), &[k.arg::<u32>(1)]));
     /// use cuscope::{Context, DeviceBuffer, LaunchConfig, Module, Stream, args};
     ///
     /// const PTX: &str = "
@@ -86,7 +86,7 @@ impl Function {
     ///
     /// # Safety
     /// The arguments must have the types of the kernel's parameters. The kernel must stay inside its
-    /// buffers, and write only those passed mutably. A list that is not built by [`args!`](crate::args) must
+    /// buffers, and write only those passed mutably, which the simulator checks. A list that is not built by [`args!`](crate::args) must
     /// not be shared between launches that run at once. If the stream is capturing a graph, the
     /// buffers and the module must outlive its replays, which cuscope does not order.
     #[inline]
@@ -114,9 +114,9 @@ impl Function {
             let (values, no_extra) = (values.as_mut_ptr(), std::ptr::null_mut());
             // SAFETY: the function is loaded in the stream's context, the buffers track this use, and the
             // driver copies the values before it returns. The rest is the caller's promise.
-            unsafe {
+            with_views_of(args, || unsafe {
                 stream.current().launch(self.raw, gx, gy, gz, bx, by, bz, shared_bytes, stream.raw(), values, no_extra)
-            }
+            })
         });
         launched.map_err(|error| match error {
             Error::Driver { call: "cuLaunchKernel", .. } if error.is(Code::INVALID_VALUE) => self.refuse(format_args!(

@@ -102,7 +102,11 @@ impl<T: Pod> DeviceBuffer<T> {
                 (leak_record, Source::Context(stream, block))
             }
         };
-        Ok(Self::new(Allocation::new(source), len, leak_record))
+        let allocation = Allocation::new(source);
+        // The block may be one that we kept, which the driver knows only as its first user's.
+        #[cfg(feature = "sim")]
+        cuscope_sim::reuse_memory(allocation.address.0, std::panic::Location::caller());
+        Ok(Self::new(allocation, len, leak_record))
     }
 
     /// Uses device memory that other code owns, such as a PyTorch tensor's. cuscope never frees it.

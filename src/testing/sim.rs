@@ -22,8 +22,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 #[doc(inline)]
 pub use cuscope_sim::{
     CallRecord, Fault, Kernel, Violation, ViolationKind, cancel_failures, fail_after, fail_next, ignore_stream_waits,
-    live_resources, record_calls, register_kernel, set_device_memory, set_devices, set_driver_version,
-    set_memory_pools, set_peer_access, take_violations,
+    live_resources, record_calls, register_kernel, set_compute_capability, set_device_memory, set_devices,
+    set_driver_version, set_instruction_limit, set_memory_pools, set_peer_access, take_violations,
 };
 
 /// Makes the simulator this process's driver. It has two devices unless [`set_devices`] says otherwise.
