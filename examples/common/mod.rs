@@ -29,11 +29,6 @@ pub struct MatVec(Function);
 
 impl MatVec {
     pub fn load(context: &Context) -> Result<Self> {
-        // The simulator cannot run PTX, so it gets the same kernel in Rust.
-        sim::register_kernel("matvec", |k| {
-            let (rows, columns) = (k.arg::<u32>(3) as usize, k.arg::<u32>(4) as usize);
-            k.write(k.arg(2), &on_cpu(&k.read(k.arg(0), rows * columns)?, &k.read(k.arg(1), columns)?))
-        });
         Module::load_in(include_str!("matvec.ptx"), context)?.function("matvec").map(Self)
     }
 
