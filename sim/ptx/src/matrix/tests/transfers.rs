@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::lanes::Row;
-use crate::matrix::{Misaligned, Transfer};
+use crate::matrix::Transfer;
+use crate::matrix::transfer::Misaligned;
 
 const STRIDE: usize = 256;
 
