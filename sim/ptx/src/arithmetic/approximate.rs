@@ -49,6 +49,6 @@ pub fn div(modifiers: &mut Modifiers<'_>) -> Decoded {
     Ok(form.build(move |[a, b]| {
         let reciprocal = format.value(b).recip();
         let is_subnormal = reciprocal.abs() < f32::MIN_POSITIVE.into();
-        format.nearest(format.value(a) * if is_subnormal { 0f64.copysign(reciprocal) } else { reciprocal })
+        form.nearest(format.value(a) * if is_subnormal { 0f64.copysign(reciprocal) } else { reciprocal })
     }))
 }

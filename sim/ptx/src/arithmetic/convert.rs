@@ -59,9 +59,11 @@ fn integer_rounding(word: &str) -> Option<fn(f64) -> f64> {
 }
 
 /// Takes `.ftz`, which applies to whichever side is an `f32`.
+///
+/// Against the ISA, `ptxas` drops it from a conversion to `f16`, so a subnormal input can round away from zero.
 fn take_forms(to: Type, from: Type, modifiers: &mut Modifiers<'_>) -> [FloatForm; 2] {
     let ftz = (to == F32 || from == F32 && SCALARS.contains(&to)) && modifiers.take("ftz");
-    [to, from].map(|ty| FloatForm { ftz: ftz && ty == F32, ..FloatForm::plain(ty) })
+    [to, from].map(|ty| FloatForm { ftz: ftz && ty == F32 && to != F16, ..FloatForm::plain(ty) })
 }
 
 fn take_sat(to: Type, from: Type, modifiers: &mut Modifiers<'_>) -> Clamp {
@@ -166,6 +168,7 @@ impl Conversion {
             NEAREST => to.nearest(value),
             round => to.round(quad(value), round),
         };
+        let result = self.result.flush_if_tiny(result, self.round, || value);
         self.result.clamp.apply(to, self.result.read(result))
     }
 }

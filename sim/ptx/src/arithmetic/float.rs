@@ -1,11 +1,12 @@
 //! What all floating-point instructions share, and the ones that do not round.
 
 use super::Arithmetic;
-use super::format::{Clamp, Format, flush_single, is_pair, single};
+use super::format::{Clamp, Format, NEAREST, flush_single, is_pair, quad, single};
 use super::integer::on_halves;
 use super::syntax::{Decoded, require, take_one_of, take_type_of};
 use crate::modifiers::{Modifiers, Refusal};
 use crate::types::Type::{self, *};
+use rustc_apfloat::Round;
 
 /// The types of most floating-point instructions.
 pub const FLOATS: &[Type] = &[F16, F16x2, Bf16, Bf16x2, F32, F64];
@@ -39,6 +40,27 @@ impl FloatForm {
         if self.ftz { self.format.flush(bits) } else { bits }
     }
 
+    /// Applies `.ftz` to a result that may have been rounded up to the smallest normal number.
+    ///
+    /// A GPU rounds as if the exponent had no lower limit, and flushes what is then below that number. IEEE 754 calls
+    /// this tininess after rounding. It keeps one more bit than a subnormal number has, so fewer values are rounded up.
+    #[inline]
+    pub fn flush_if_tiny(self, rounded: u64, round: Round, unrounded: impl Fn() -> f64) -> u64 {
+        let (format, smallest) = (self.format, self.format.smallest_normal());
+        if !self.ftz || format.magnitude(rounded) != smallest {
+            return rounded;
+        }
+        // Twice the value is a normal number, so it is rounded with all of its bits.
+        let doubled = format.round(quad(2.0 * unrounded()), round);
+        if format.magnitude(doubled) < 2 * smallest { rounded & format.sign() } else { rounded }
+    }
+
+    /// Rounds a result to the nearest number, and applies [`Self::flush_if_tiny`].
+    #[inline]
+    pub fn nearest(self, value: f64) -> u64 {
+        self.flush_if_tiny(self.format.nearest(value), NEAREST, || value)
+    }
+
     /// Computes one lane. `compute` sees one float from each input, and may return any NaN.
     #[inline]
     pub fn apply<const N: usize>(self, inputs: [u64; N], compute: impl Fn([u64; N]) -> u64) -> u64 {
@@ -55,20 +77,23 @@ impl FloatForm {
         Arithmetic::costly(self.ty, &[self.ty; N], move |inputs| self.apply(inputs, &compute))
     }
 
-    /// Lets the host compute an `f32` instruction that does not clamp. Where `compute` gives NaN, `general` decides.
+    /// Lets the host compute an `f32` instruction that does not clamp.
+    ///
+    /// `general` decides where `compute` gives NaN, and with `.ftz` also where it gives the smallest normal number.
     pub fn on_host<const N: usize>(
         self,
         general: Arithmetic,
         compute: impl Fn([f32; N]) -> f32 + Copy + Send + Sync + 'static,
     ) -> Arithmetic {
-        let answer = |result: f32| (result.to_bits().into(), result.is_nan());
         match self {
-            Self { ty: F32, clamp: Clamp::None, ftz: false, .. } => {
-                general.with_shortcut(move |inputs| answer(compute(inputs.map(single))))
-            }
-            Self { ty: F32, clamp: Clamp::None, ftz: true, .. } => {
-                general.with_shortcut(move |inputs| answer(flush_single(compute(inputs.map(single).map(flush_single)))))
-            }
+            Self { ty: F32, clamp: Clamp::None, ftz: false, .. } => general.with_shortcut(move |inputs| {
+                let result = compute(inputs.map(single));
+                (result.to_bits().into(), result.is_nan())
+            }),
+            Self { ty: F32, clamp: Clamp::None, ftz: true, .. } => general.with_shortcut(move |inputs| {
+                let result = flush_single(compute(inputs.map(single).map(flush_single)));
+                (result.to_bits().into(), result.is_nan() | (result.abs() == f32::MIN_POSITIVE))
+            }),
             _ => general,
         }
     }

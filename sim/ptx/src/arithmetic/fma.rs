@@ -3,33 +3,52 @@
 //! A portable build cannot use the host's own fused instruction without a call for each lane. But the product of two
 //! `f32`s is exact in an `f64`, so a sum in `f64` that is rounded to `f32` is nearly always the right answer.
 
-use super::format::{Format, flush_single, single};
+use super::float::FloatForm;
+use super::format::{flush_single, single};
 use super::operation::in_lane;
 use super::{Arithmetic, Inputs};
 use crate::lanes::{Row, WARP_SIZE};
 use crate::types::Type::F32;
 
-pub fn nearest_single(ftz: bool) -> Arithmetic {
-    if ftz { build(flush_single) } else { build(|value| value) }
+pub fn nearest_single(form: FloatForm) -> Arithmetic {
+    if form.ftz { build(form, flush_single) } else { build(form, |value| value) }
 }
 
-/// `flush` is applied to each input and to the result.
-fn build(flush: impl Fn(f32) -> f32 + Copy + Send + Sync + 'static) -> Arithmetic {
+/// `flush` is applied to each input.
+fn build(form: FloatForm, flush: impl Fn(f32) -> f32 + Copy + Send + Sync + 'static) -> Arithmetic {
     Arithmetic::whole_warp(&[F32], &[F32; 3], move |lanes, inputs, [row, _]| {
         if !round_twice(row, inputs, flush) {
             for lane in lanes.iter() {
-                let [a, b, c] = in_lane(inputs, lane).map(|input| flush(single(input)));
-                let result = flush(libm::fmaf(a, b, c));
-                row[lane] = if result.is_nan() { Format::Single.nan_from(&[]) } else { result.to_bits().into() };
+                row[lane] = form.apply(in_lane(inputs, lane), |floats| {
+                    form.nearest(narrow(floats.map(|bits| single(bits).into())))
+                });
             }
         }
     })
 }
 
+/// `a * b + c` for formats narrower than `f64`, in a form that can be rounded once more.
+///
+/// The product is exact. The sum is rounded towards zero, and its lowest bit is set if anything was lost.
+#[inline]
+pub fn narrow([a, b, c]: [f64; 3]) -> f64 {
+    let product = a * b;
+    let sum = product + c;
+    // Knuth's two-sum gives exactly what the rounding lost.
+    let from_c = sum - product;
+    let lost = (product - (sum - from_c)) + (c - from_c);
+    if lost == 0.0 || !sum.is_finite() {
+        return sum;
+    }
+    let is_too_large = (lost < 0.0) != (sum < 0.0);
+    f64::from_bits((sum.to_bits() - u64::from(is_too_large)) | 1)
+}
+
 /// Computes every lane in `f64`, and says whether all the results are sure to be right.
 ///
 /// Rounding twice differs from rounding once only if the sum lands halfway between two `f32`s. For a normal result,
-/// the 29 bits that are dropped show that. A subnormal one is never trusted, and neither are the bits of a NaN.
+/// the 29 bits that are dropped show that. A subnormal one is never trusted, and neither is the smallest normal one
+/// or a NaN.
 #[inline(always)]
 fn round_twice(row: &mut Row, inputs: Inputs<'_>, flush: impl Fn(f32) -> f32) -> bool {
     // These are separate loops so that those on 32-bit values do twice as many lanes at a time.

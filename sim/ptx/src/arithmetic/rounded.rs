@@ -52,9 +52,9 @@ fn to_nearest(name: &str, form: FloatForm) -> Arithmetic {
         "div" => on_host(form, |[a, b]| a / b, |[a, b]| a / b),
         "rcp" => on_host(form, |[a]| 1.0 / a, |[a]| 1.0 / a),
         "sqrt" => on_host(form, |[a]| a.sqrt(), |[a]| a.sqrt()),
-        _ if form.ty == F32 && form.clamp == Clamp::None => fma::nearest_single(form.ftz),
+        _ if form.ty == F32 && form.clamp == Clamp::None => fma::nearest_single(form),
         _ if form.ty == F64 => in_doubles(form, |[a, b, c]| libm::fma(a, b, c)),
-        _ => in_doubles(form, narrow_fma),
+        _ => in_doubles(form, fma::narrow),
     }
 }
 
@@ -76,7 +76,7 @@ fn in_doubles<const N: usize>(
     on_doubles: impl Fn([f64; N]) -> f64 + Copy + Send + Sync + 'static,
 ) -> Arithmetic {
     let format = form.format;
-    let general = form.build(move |inputs| format.nearest(on_doubles(inputs.map(|input| format.value(input)))));
+    let general = form.build(move |inputs| form.nearest(on_doubles(inputs.map(|input| format.value(input)))));
     if form.ty != F64 {
         return general;
     }
@@ -86,35 +86,26 @@ fn in_doubles<const N: usize>(
     })
 }
 
-/// `a * b + c` for formats narrower than `f64`, in a form that can be rounded once more.
-///
-/// The product is exact. The sum is rounded towards zero, and its lowest bit is set if anything was lost.
-#[inline]
-fn narrow_fma([a, b, c]: [f64; 3]) -> f64 {
-    let product = a * b;
-    let sum = product + c;
-    // Knuth's two-sum gives exactly what the rounding lost.
-    let from_c = sum - product;
-    let lost = (product - (sum - from_c)) + (c - from_c);
-    if lost == 0.0 || !sum.is_finite() {
-        return sum;
-    }
-    let is_too_large = (lost < 0.0) != (sum < 0.0);
-    f64::from_bits((sum.to_bits() - u64::from(is_too_large)) | 1)
-}
-
 /// Rounds up, down or towards zero, in software.
 fn directed<F: Float + 'static>(name: &str, form: FloatForm, round: Round) -> Arithmetic {
     let bits = |result: StatusAnd<F>| result.value.to_bits() as u64;
     let (float, format) = (from_bits::<F>, form.format);
+    let value = move |input| format.value(input);
+    let divide = move |a, b| form.flush_if_tiny(bits(float(a).div_r(float(b), round)), round, || value(a) / value(b));
+    // A tiny sum is exact and a root is never tiny, so neither is rounded up to the smallest normal number.
     match name {
         "add" => form.build(move |[a, b]| bits(float(a).add_r(float(b), round))),
         "sub" => form.build(move |[a, b]| bits(float(a).sub_r(float(b), round))),
-        "mul" => form.build(move |[a, b]| bits(float(a).mul_r(float(b), round))),
-        "div" => form.build(move |[a, b]| bits(float(a).div_r(float(b), round))),
-        "rcp" => form.build(move |[a]| bits(float(format.one()).div_r(float(a), round))),
-        "sqrt" => form.build(move |[a]| directed_sqrt(format, format.value(a), round)),
-        _ => form.build(move |[a, b, c]| bits(float(a).mul_add_r(float(b), float(c), round))),
+        "mul" => form.build(move |[a, b]| {
+            form.flush_if_tiny(bits(float(a).mul_r(float(b), round)), round, || value(a) * value(b))
+        }),
+        "div" => form.build(move |[a, b]| divide(a, b)),
+        "rcp" => form.build(move |[a]| divide(format.one(), a)),
+        "sqrt" => form.build(move |[a]| directed_sqrt(format, value(a), round)),
+        _ => form.build(move |[a, b, c]| {
+            let rounded = bits(float(a).mul_add_r(float(b), float(c), round));
+            form.flush_if_tiny(rounded, round, || fma::narrow([a, b, c].map(value)))
+        }),
     }
 }
 
