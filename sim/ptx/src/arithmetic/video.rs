@@ -1,4 +1,7 @@
 //! The video instructions, which compute on the bytes and halves of 32-bit registers.
+//!
+//! On `sm_90`, `ptxas` emulates the scalar ones with other instructions, and the results do not always follow the
+//! ISA's pseudocode. This module gives the GPU's results, and says "Unlike the ISA" wherever the two differ.
 
 use super::bits::take_count_mode;
 use super::compare::Comparison;
@@ -45,14 +48,16 @@ fn decode_parts(
     let result = if stem == "vset" { U32 } else { take_type_of(modifiers, &[U32, S32])? };
     let a = take_type_of(modifiers, &[U32, S32])?;
     let b = take_type_of(modifiers, if matches!(stem, "vshl" | "vshr") { &[U32] } else { &[U32, S32] })?;
-    let form = Form { result, inputs: [a, b, result], saturates: stem != "vset" && modifiers.take("sat") };
+    // Unlike the ISA, `vset` gives its third input the type of its first.
+    let c = if stem == "vset" { a } else { result };
+    let form = Form { result, inputs: [a, b, c], saturates: stem != "vset" && modifiers.take("sat") };
     if stem == "vmad" {
         return vmad(form, modifiers, selectors);
     }
     require(selectors.iter().all(|selector| !selector.is_negated), "only `vmad` can negate an operand")?;
     let operation = take_operation(stem, modifiers)?;
     if count == 1 {
-        scalar(form, operation, modifiers, input_count, selectors)
+        scalar(stem, form, operation, modifiers, input_count, selectors)
     } else {
         simd(form, count, operation, modifiers, selectors)
     }
@@ -129,6 +134,7 @@ fn wrong_selector(selector: Selector<'_>) -> Refusal {
 
 /// One operation, whose result may be combined with a third input or merged into it.
 fn scalar(
+    stem: &str,
     form: Form,
     operation: Operation,
     modifiers: &mut Modifiers<'_>,
@@ -137,20 +143,58 @@ fn scalar(
 ) -> Decoded {
     let destination = Part::named(selectors[0], form.result)?;
     let (a_part, b_part) = (Part::named(selectors[1], form.inputs[0])?, Part::named(selectors[2], form.inputs[1])?);
-    let second = modifiers.take_with::<fn(i128, i128) -> i128>(|word| match word {
-        "add" => Some(|value, c| value + c),
-        "min" => Some(i128::min),
-        "max" => Some(i128::max),
-        _ => None,
-    });
+    let (is_shift, is_sum) = (matches!(stem, "vshl" | "vshr"), matches!(stem, "vadd" | "vsub"));
+    let second = take_second_operation(modifiers, form.inputs[2], is_sum || is_shift && form.saturates);
     let merges = selectors[0].suffix.is_some();
     require(!merges || second.is_none(), "a second operation cannot write to a part of a register")?;
     // `ptxas` also accepts a third input that nothing uses.
     let inputs = &form.inputs[..if merges || second.is_some() || input_count == 3 { 3 } else { 2 }];
     Ok(Arithmetic::costly(form.result, inputs, move |[a, b, c]| {
-        let value = destination.saturate_if(form.saturates, operation(a_part.read(a), b_part.read(b)));
-        destination.merge(second.map_or(value, |second| second(value, destination.read(c))), c)
+        let mut value = operation(a_part.read(a), b_part.read(b));
+        if form.saturates {
+            value = if is_shift {
+                saturate_shift(form.result, value)
+            } else {
+                saturate_scalar(form.result, destination, value)
+            };
+        }
+        match &second {
+            Some(second) => second(value, Integer::of(form.inputs[2]).value(c)) as u64,
+            // Unlike the ISA, `.h1` gets the upper half of the result. Every other part gets the lowest bits.
+            None if (destination.start, destination.bits) == (16, 16) => destination.merge(value >> 16, c),
+            None => destination.merge(value, c),
+        }
     }))
+}
+
+/// Takes `.add`, `.min` or `.max`, which combine a result with a third input of type `ty`.
+///
+/// Unlike the ISA, `.min` and `.max` compare 64-bit numbers with the signedness of `ty`, so a negative result can be
+/// the larger one. The result of a sum, a difference or a saturated shift `is_cut` to an `s32` first.
+fn take_second_operation(modifiers: &mut Modifiers<'_>, ty: Type, is_cut: bool) -> Option<Operation> {
+    let (result, compared) = (Integer::of(if is_cut { S32 } else { S64 }), Integer::new(64, ty.is_signed()));
+    let widen = move |value: i128| compared.value(result.extend(value as u64));
+    Some(match modifiers.take_any(&["add", "min", "max"])? {
+        "add" => Box::new(|value, c| value + c),
+        "min" => Box::new(move |value, c| widen(value).min(c)),
+        _ => Box::new(move |value, c| widen(value).max(c)),
+    })
+}
+
+/// Unlike the ISA, `.sat` sees only the low 34 bits of a shift, and clamps to 32 bits even for a part of a register.
+fn saturate_shift(result: Type, value: i128) -> i128 {
+    Integer::of(result).saturate(Integer::new(34, true).value(value as u64))
+}
+
+/// What `.sat` does in the scalar instructions other than the shifts and `vmad`.
+fn saturate_scalar(result: Type, destination: Part, value: i128) -> i128 {
+    match (destination.bits, result) {
+        // Unlike the ISA, a byte or a half is clamped as if it were unsigned, so a negative result becomes the largest.
+        (8 | 16, _) => destination.integer.saturate((value as u64).into()),
+        // Unlike the ISA, a whole `u32` has no upper limit, so it wraps around.
+        (_, U32) => value.max(0),
+        _ => destination.integer.saturate(value),
+    }
 }
 
 fn vmad(form: Form, modifiers: &mut Modifiers<'_>, [d, a, b, c]: Selectors<'_>) -> Decoded {
@@ -168,11 +212,14 @@ fn vmad(form: Form, modifiers: &mut Modifiers<'_>, [d, a, b, c]: Selectors<'_>) 
     // The inputs decide whether the result is signed, whatever type the destination has.
     let is_signed = form.inputs[..2].contains(&S32) || negates_product || negates_c;
     let whole = Part::new(0, 32, if is_signed { S32 } else { U32 });
-    let negate_if = |is_negated: bool, value: i128| if is_negated { -value } else { value };
+    let negate_if = |is_negated: bool, value: i64| if is_negated { -value } else { value };
+    // Unlike the ISA, all three inputs are `s32`s once their parts are selected, whatever their types.
+    let signed = |value: i128| i64::from(value as i32);
     Ok(Arithmetic::costly(form.result, &form.inputs, move |[a, b, c]| {
-        let product = negate_if(negates_product, a_part.read(a) * b_part.read(b));
-        let sum = product + negate_if(negates_c, whole.read(c)) + i128::from(plus_one);
-        whole.saturate_if(form.saturates, sum >> scale) as u64
+        let product = negate_if(negates_product, signed(a_part.read(a)) * signed(b_part.read(b)));
+        let sum = product + negate_if(negates_c, signed(c.into())) + i64::from(plus_one);
+        let scaled = if is_signed { sum >> scale } else { (sum as u64 >> scale) as i64 };
+        whole.saturate_if(form.saturates, scaled.into()) as u64
     }))
 }
 
