@@ -121,13 +121,16 @@ fn rates(stream: &Stream) -> Result<()> {
     const THREADS: usize = 16 << 10;
     let arithmetic = "add.u32 %a, %a, %b; xor.b32 %b, %b, %a; mad.lo.u32 %a, %a, %b, 7; shr.u32 %b, %b, 1;
                       mul.f32 %y, %y, 0.999; add.f32 %x, %x, %y; fma.rn.f32 %y, %y, 0.37, 0.61; and.b32 %b, %b, %a;";
-    let global = |step: usize| format!("ld.global.u32 %a, [%own + {0}]; st.global.u32 [%own + {0}], %b;", step * 4 * THREADS);
+    let global =
+        |step: usize| format!("ld.global.u32 %a, [%own + {0}]; st.global.u32 [%own + {0}], %b;", step * 4 * THREADS);
     let global = (0..16).map(global).collect::<String>() + &format!("add.u64 %own, %own, {};", 16 * 4 * THREADS);
     let shared = "st.shared.u32 [%cell], %round; ld.shared.u32 %a, [%cell];";
     let mut buffer = DeviceBuffer::zeroed(THREADS * 4 * 16 * 16)?;
-    for (name, body, rounds) in
-        [("arithmetic", arithmetic.repeat(4), 256), ("global memory", global, 16), ("shared memory", shared.repeat(16), 32)]
-    {
+    for (name, body, rounds) in [
+        ("arithmetic", arithmetic.repeat(4), 256),
+        ("global memory", global, 16),
+        ("shared memory", shared.repeat(16), 32),
+    ] {
         let kernel = looping(&body, rounds, 4)?;
         let count = THREADS / 32 * rounds * 32;
         let seconds = best_seconds(|| run(&kernel, stream, THREADS, &mut buffer))?;
@@ -141,7 +144,9 @@ fn memory(stream: &Stream) -> Result<()> {
     let report = |name: &str, added: usize, touched: usize| {
         println!("{name}: the checks add {:.1} bytes for each 4 touched", 4.0 * added as f64 / touched as f64);
     };
-    let update = |ty: &str, offset: usize| format!("ld.global.{ty} %a, [%own + {offset}]; st.global.{ty} [%own + {offset}], %b;");
+    let update = |ty: &str, offset: usize| {
+        format!("ld.global.{ty} %a, [%own + {offset}]; st.global.{ty} [%own + {offset}], %b;")
+    };
     for (name, element_bytes, body) in [
         ("updating words", 4, update("u32", 0)),
         ("updating bytes", 1, update("u8", 0)),
@@ -159,7 +164,8 @@ fn memory(stream: &Stream) -> Result<()> {
 fn load(_: &Stream) -> Result<()> {
     let (header, kernel) = PRODUCT.split_at(PRODUCT.find(".visible .entry").expect("it has a kernel"));
     for megabytes in [5, 50] {
-        let copies = (0..megabytes * 1_000_000 / kernel.len() + 1).map(|index| kernel.replacen("product", &format!("k{index}"), 1));
+        let copies = (0..megabytes * 1_000_000 / kernel.len() + 1)
+            .map(|index| kernel.replacen("product", &format!("k{index}"), 1));
         let text = header.to_owned() + &copies.collect::<String>();
         let seconds = best_seconds(|| Module::load(&text)?.close())?;
         println!("loading {megabytes} MB of PTX: {:.0} ms", seconds * 1e3);

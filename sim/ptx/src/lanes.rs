@@ -60,7 +60,7 @@ impl Lanes {
     }
 
     /// The lanes, from the lowest up.
-    pub fn iter(mut self) -> impl Iterator<Item = usize> {
+    pub fn iter(mut self) -> impl Iterator<Item = usize> + Clone {
         std::iter::from_fn(move || {
             let lane = self.first()?;
             self.0 &= self.0 - 1;

@@ -12,6 +12,8 @@ pub const IMMEDIATES: usize = 1 << 20;
 pub const VARIABLE_BYTES: u64 = 1 << 40;
 /// The depth of calls in a thread.
 pub const CALL_DEPTH: usize = 1024;
+/// The registers in all of a thread's calls together.
+pub const STACK_REGISTERS: usize = 1 << 20;
 /// A thread's local memory in all of its calls, in bytes. A GPU has the same limit.
 pub const LOCAL_BYTES: u64 = 512 << 10;
 /// The default for [`Launch::instruction_limit`](crate::Launch::instruction_limit).

@@ -31,6 +31,9 @@ const ALL_WRITES: u8 = 0b1100_1100;
 pub enum Effect {
     Read,
     Write,
+    /// A store to global memory as Triton makes it. Where a tensor is smaller than the block, several threads load each
+    /// element, and all but the one that stores it discard the value. Their loads do not race with that store.
+    WriteByOwner,
     /// An atomic other than a compare-and-swap.
     Update,
     CompareAndSwap,
@@ -47,6 +50,10 @@ impl AccessKind {
         self.effect != Effect::Read
     }
 
+    pub fn is_atomic(self) -> bool {
+        matches!(self.effect, Effect::Update | Effect::CompareAndSwap)
+    }
+
     /// The threads with whose strong accesses it does not race, or `None` if it is plain.
     pub fn scope(self) -> Option<Scope> {
         match self.strength {
@@ -59,7 +66,7 @@ impl AccessKind {
     pub fn noun(self) -> &'static str {
         match self.effect {
             Effect::Read => "a read",
-            Effect::Write => "a write",
+            Effect::Write | Effect::WriteByOwner => "a write",
             Effect::Update | Effect::CompareAndSwap => "an atomic",
         }
     }
@@ -73,13 +80,17 @@ impl AccessKind {
 pub struct WarpAccess<'a> {
     pub kind: AccessKind,
     pub pc: Pc,
+    /// The time of its block.
+    pub time: u64,
     pub warp: usize,
     pub lanes: Lanes,
     pub addresses: &'a Row,
     pub size: usize,
-    /// The lanes whose write changed the bytes.
-    pub changing: Lanes,
+    pub changes: &'a Changes,
 }
+
+/// For each lane, one bit for each byte that its write changed.
+pub type Changes = [u16; WARP_SIZE];
 
 pub struct Race {
     pub lane: usize,
@@ -94,6 +105,8 @@ struct Stamp {
     time: u64,
     pc: u32,
     kind: AccessKind,
+    /// The lanes that took part, in any warp.
+    lanes: Lanes,
 }
 
 #[derive(Default)]
@@ -111,6 +124,7 @@ struct Newcomer<'a> {
     stamps: &'a [Stamp],
     order: &'a BlockOrder,
     kind: AccessKind,
+    pc: u32,
     thread: usize,
     is_changing: bool,
 }
@@ -126,59 +140,72 @@ impl Newcomer<'_> {
     #[inline(always)]
     fn find_race(&self, page: &Page, unit: usize) -> Option<Record> {
         let planes = page.planes_in_use & if self.kind.writes() { u8::MAX } else { ALL_WRITES };
-        Lanes(planes.into()).iter().map(|plane| page.get(plane, unit)).find(|&record| {
+        for plane in Lanes(planes.into()).iter() {
+            let record = page.get(plane, unit);
             let distance = self.distance(record);
-            distance != Distance::Ordered
-                && !self.is_harmless(self.stamps[stamp_index(record)].kind, distance, page, unit)
-        })
+            if distance != Distance::Ordered && !self.is_harmless(record, distance, page, unit) {
+                return Some(record);
+            }
+        }
+        None
     }
 
     /// Whether it is no race with an earlier access, although nothing orders the two.
-    fn is_harmless(&self, earlier: AccessKind, distance: Distance, page: &Page, unit: usize) -> bool {
+    fn is_harmless(&self, record: Record, distance: Distance, page: &Page, unit: usize) -> bool {
+        let earlier = self.stamps[stamp_index(record)].kind;
         if let Some(scopes) = self.kind.scope().zip(earlier.scope())
             && (distance < Distance::OtherBlock || scopes == (Scope::Device, Scope::Device))
         {
             return true;
         }
         let writes = PLAIN_WRITES.map(|plane| page.get(plane, unit));
+        // Whether the first of the plain reads here was made by this instruction of the block.
+        let was_read_at = |pc: u32| {
+            let read = self.stamps.get(stamp_index(page.get(0, unit)));
+            distance < Distance::OtherBlock && read.is_some_and(|read| read.pc == pc)
+        };
         match (earlier.effect, self.kind.effect) {
+            (Effect::Read, Effect::WriteByOwner) if distance < Distance::OtherBlock && page.get(1, unit) != 0 => true,
+            (Effect::WriteByOwner, Effect::Read) if was_read_at(self.pc) => true,
             // A loop around a compare-and-swap takes its first guess from a plain read.
             (Effect::Read, Effect::CompareAndSwap) | (Effect::CompareAndSwap, Effect::Read) => true,
-            (Effect::Write, Effect::Write) => !self.is_changing,
+            (Effect::Write | Effect::WriteByOwner, Effect::Write | Effect::WriteByOwner) => !self.is_changing,
             // Threads store the same value, and each reads it back. Two plain writes are kept only if they are equal.
-            (Effect::Read, Effect::Write) => {
-                !self.is_changing && writes.iter().any(|&write| self.distance(write) != Distance::Ordered)
+            (Effect::Read, Effect::Write | Effect::WriteByOwner) => {
+                let came_first = |write: Record| stamp_index(write) < stamp_index(record);
+                !self.is_changing
+                    && writes.into_iter().any(|write| came_first(write) && self.distance(write) != Distance::Ordered)
             }
-            (Effect::Write, Effect::Read) => {
-                earlier.scope().is_none()
-                    && !writes.contains(&0)
-                    && writes.iter().any(|&write| self.distance(write) <= Distance::SameWarp)
+            (Effect::Write | Effect::WriteByOwner, Effect::Read) => {
+                let has_stored_too = |write: Record| match self.distance(write) {
+                    Distance::Ordered => true,
+                    Distance::SameWarp => self.stamps[stamp_index(write)].lanes.contains(self.thread % WARP_SIZE),
+                    _ => false,
+                };
+                earlier.scope().is_none() && !writes.contains(&0) && writes.into_iter().any(has_stored_too)
             }
             _ => false,
         }
     }
 
-    /// Checks the access to one unit, and records it with `set`.
+    /// Checks the access to one unit, and records it for that unit or for its whole chunk.
     #[inline(always)]
-    fn visit(
-        &self,
-        page: &mut Page,
-        unit: usize,
-        record: Record,
-        set: impl Fn(&mut Page, usize, usize, Record),
-    ) -> Option<Record> {
+    fn visit<const IS_CHUNK: bool>(&self, page: &mut Page, unit: usize, record: Record) -> Option<Record> {
+        let set = |page: &mut Page, plane, record| {
+            if IS_CHUNK { page.set_chunk(plane, unit, record) } else { page.set(plane, unit, record) }
+        };
         let race = self.find_race(page, unit);
         let first = self.kind.first_plane();
         if first == PLAIN_WRITES[0] && self.is_changing {
-            set(page, first, unit, record);
+            set(page, first, record);
             if page.get(first + 1, unit) != 0 {
-                set(page, first + 1, unit, 0);
+                set(page, first + 1, 0);
             }
             return race;
         }
         let to_first = self.distance(page.get(first, unit));
         let is_first_nearer = to_first == Distance::Ordered || to_first < self.distance(page.get(first + 1, unit));
-        set(page, if is_first_nearer { first } else { first + 1 }, unit, record);
+        set(page, if is_first_nearer { first } else { first + 1 }, record);
         race
     }
 }
@@ -223,17 +250,27 @@ impl History {
     fn stamp_number(&mut self, access: &WarpAccess<'_>, order: &BlockOrder) -> u32 {
         let number = self.last_stamps.entry((access.pc, access.kind)).or_default();
         let last = self.stamps.get((*number as usize).wrapping_sub(1));
-        if last.is_none_or(|stamp| (stamp.block, stamp.time) != (order.block, order.time)) {
-            self.stamps.push(Stamp { block: order.block, time: order.time, pc: access.pc as u32, kind: access.kind });
+        if last.is_none_or(|stamp| (stamp.block, stamp.time) != (order.block, access.time)) {
+            self.stamps.push(Stamp {
+                block: order.block,
+                time: access.time,
+                pc: access.pc as u32,
+                kind: access.kind,
+                lanes: Lanes::NONE,
+            });
             *number = self.stamps.len() as u32;
         }
+        let stamp = &mut self.stamps[*number as usize - 1];
+        stamp.lanes = stamp.lanes | access.lanes;
         *number
     }
 
     /// The index of the page that holds an address, with units no larger than `size`.
+    #[inline]
     fn page_index(&mut self, address: u64, size: usize) -> usize {
         let unit_shift = size.trailing_zeros();
-        let index = *self.page_indexes.entry(address / PAGE_BYTES).or_insert_with(|| {
+        let index = self.page_indexes.get(&(address / PAGE_BYTES)).copied().unwrap_or_else(|| {
+            self.page_indexes.insert(address / PAGE_BYTES, self.pages.len());
             self.pages.push(Page::new(unit_shift));
             self.pages.len() - 1
         });
@@ -247,24 +284,30 @@ impl History {
     /// Gives `None` if that is not so.
     fn add_at_once(&mut self, access: &WarpAccess<'_>, order: &BlockOrder, record: Record) -> Option<Option<Record>> {
         let (start, size) = (access.addresses[0], access.size as u64);
-        let is_consecutive = || (0..).zip(access.addresses).all(|(lane, &address)| address == start + lane * size);
+        let strays = |all, (lane, &address): (u64, &u64)| all | address ^ (start + (lane << size.trailing_zeros()));
+        let is_consecutive = || (0..).zip(access.addresses).fold(0, strays) == 0;
         if access.lanes != Lanes::ALL || start & (size * WARP_SIZE as u64 - 1) != 0 || !is_consecutive() {
             return None;
         }
         let index = self.page_index(start, access.size);
         let page = &mut self.pages[index];
         let unit = (start % PAGE_BYTES) as usize >> page.unit_shift;
-        if 1 << page.unit_shift != size || !(0..PLANES).all(|plane| page.is_uniform(plane, unit)) {
+        if 1 << page.unit_shift != size
+            || !Lanes(page.planes_in_use.into()).iter().all(|plane| page.is_uniform(plane, unit))
+        {
             return None;
         }
-        let has_records = |planes: u8| Lanes(planes.into()).iter().any(|plane| page.get(plane, unit) != 0);
-        let do_lanes_differ = ![Lanes::NONE, Lanes::ALL].contains(&access.changing) && has_records(ALL_WRITES);
+        let has_records =
+            |planes: u8| Lanes((planes & page.planes_in_use).into()).iter().any(|plane| page.get(plane, unit) != 0);
+        let changing = Lanes::matching(|lane| access.changes[lane] != 0);
+        let do_lanes_differ = ![Lanes::NONE, Lanes::ALL].contains(&changing) && has_records(ALL_WRITES);
         if do_lanes_differ || (order.has_clocks() && has_records(u8::MAX)) {
             return None;
         }
-        let (thread, is_changing) = (thread_of(record), !access.changing.is_empty());
-        let newcomer = Newcomer { stamps: &self.stamps, order, kind: access.kind, thread, is_changing };
-        Some(newcomer.visit(page, unit, record, Page::set_chunk))
+        let (thread, is_changing) = (thread_of(record), !changing.is_empty());
+        let newcomer =
+            Newcomer { stamps: &self.stamps, order, kind: access.kind, pc: access.pc as u32, thread, is_changing };
+        Some(newcomer.visit::<true>(page, unit, record))
     }
 
     fn add_by_lane(
@@ -280,12 +323,14 @@ impl History {
             if address / PAGE_BYTES != page_number {
                 (page_number, index) = (address / PAGE_BYTES, self.page_index(address, access.size));
             }
-            let (thread, is_changing) = (thread_of(record), access.changing.contains(lane));
-            let newcomer = Newcomer { stamps: &self.stamps, order, kind: access.kind, thread, is_changing };
             let page = &mut self.pages[index];
             let first_unit = (address % PAGE_BYTES) as usize >> page.unit_shift;
-            for unit in first_unit..first_unit + (access.size >> page.unit_shift) {
-                if let Some(earlier) = newcomer.visit(page, unit, record, Page::set) {
+            for part in 0..access.size >> page.unit_shift {
+                let (unit, unit_bytes) = (first_unit + part, 1 << page.unit_shift);
+                let is_changing = u32::from(access.changes[lane]) >> (part * unit_bytes) & ((1 << unit_bytes) - 1) != 0;
+                let (stamps, thread, pc) = (&self.stamps, thread_of(record), access.pc as u32);
+                let newcomer = Newcomer { stamps, order, kind: access.kind, pc, thread, is_changing };
+                if let Some(earlier) = newcomer.visit::<false>(page, unit, record) {
                     race.get_or_insert((lane, earlier));
                 }
             }

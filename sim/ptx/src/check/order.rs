@@ -48,6 +48,14 @@ struct ThreadClocks {
     fenced_for_device: Clock,
 }
 
+impl ThreadClocks {
+    fn join(&mut self, other: &Self) {
+        self.known.join(&other.known);
+        self.fenced_for_block.join(&other.fenced_for_block);
+        self.fenced_for_device.join(&other.fenced_for_device);
+    }
+}
+
 pub struct BlockOrder {
     pub block: u64,
     pub time: u64,
@@ -73,7 +81,7 @@ impl BlockOrder {
     }
 
     /// How an access by `other` of `block` at `time` stands to `thread` of this block.
-    #[inline]
+    #[inline(always)]
     pub fn distance(&self, thread: usize, block: u64, other: usize, time: u64, was_read: bool) -> Distance {
         let distance = if block != self.block {
             Distance::OtherBlock
@@ -88,11 +96,13 @@ impl BlockOrder {
         } else {
             Distance::SameWarp
         };
-        let knows = |clocks: &ThreadClocks| {
-            let parts = [BLOCK_KEY, FIRST_WARP_KEY + other / WARP_SIZE, other];
-            parts.into_iter().any(|part| time < clocks.known.get(key(block, part)))
-        };
-        if self.threads.get(thread).is_some_and(knows) { Distance::Ordered } else { distance }
+        if self.has_clocks() && self.knows(thread, block, other, time) { Distance::Ordered } else { distance }
+    }
+
+    #[inline(never)]
+    fn knows(&self, thread: usize, block: u64, other: usize, time: u64) -> bool {
+        let parts = [BLOCK_KEY, FIRST_WARP_KEY + other / WARP_SIZE, other];
+        parts.into_iter().any(|part| time < self.threads[thread].known.get(key(block, part)))
     }
 
     fn clocks(&mut self, warp: usize, lane: usize) -> &mut ThreadClocks {
@@ -138,12 +148,16 @@ impl BlockOrder {
             self.time += 1;
             self.exchange_times[warp] = self.time;
         }
-        self.share(warp, lanes);
+        self.share(lanes.iter().map(|lane| warp * WARP_SIZE + lane));
     }
 
-    /// The lanes share what they have learned from other threads.
-    fn share(&mut self, warp: usize, lanes: Lanes) {
-        self.learn(warp, lanes, &self.known_to(warp, lanes));
+    /// The threads share what they have learned, and their fences: after a barrier, one of them can signal for all.
+    pub fn share(&mut self, threads: impl Iterator<Item = usize> + Clone) {
+        if self.has_clocks() {
+            let mut all = ThreadClocks::default();
+            threads.clone().for_each(|thread| all.join(&self.threads[thread]));
+            threads.for_each(|thread| self.threads[thread] = all.clone());
+        }
     }
 
     /// `bar.warp.sync`. `live` is the warp's lanes that have not exited.
@@ -151,20 +165,18 @@ impl BlockOrder {
         if lanes == live {
             self.time += 1;
             self.warp_times[warp] = self.time;
-            self.share(warp, lanes);
         } else {
             let past = self.past_of(warp, lanes);
             self.learn(warp, lanes, &past);
         }
+        self.share(lanes.iter().map(|lane| warp * WARP_SIZE + lane));
     }
 
     /// A barrier at which all threads of the block have waited.
     pub fn synchronize_block(&mut self) {
         self.time += 1;
         self.barrier_time = self.time;
-        let mut known = Clock::default();
-        self.threads.iter().for_each(|thread| known.join(&thread.known));
-        self.threads.iter_mut().for_each(|thread| thread.known = known.clone());
+        self.share(0..self.threads.len());
     }
 
     pub fn fence(&mut self, warp: usize, lanes: Lanes, scope: Scope) {

@@ -54,16 +54,20 @@ impl Page {
         self.planes[plane].get(unit / WARP_SIZE).map_or(0, |chunk| chunk.get(unit % WARP_SIZE))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, plane: usize, unit: usize, record: Record) {
-        let chunk = self.chunk(plane, unit);
-        if let Chunk::Listed(records) = chunk {
-            records[unit % WARP_SIZE] = record;
-        } else {
-            let mut records = Box::new(std::array::from_fn(|index| chunk.get(index)));
-            records[unit % WARP_SIZE] = record;
-            *chunk = Chunk::Listed(records);
+        match self.planes[plane].get_mut(unit / WARP_SIZE) {
+            Some(Chunk::Listed(records)) => records[unit % WARP_SIZE] = record,
+            _ => self.list_and_set(plane, unit, record),
         }
+    }
+
+    #[cold]
+    fn list_and_set(&mut self, plane: usize, unit: usize, record: Record) {
+        let chunk = self.chunk(plane, unit);
+        let mut records = Box::new(std::array::from_fn(|index| chunk.get(index)));
+        records[unit % WARP_SIZE] = record;
+        *chunk = Chunk::Listed(records);
     }
 
     /// Whether, in this plane, the first record of the chunk that holds `unit` stands for all 32.

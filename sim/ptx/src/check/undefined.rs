@@ -20,6 +20,14 @@ use crate::types::Type;
 pub struct Origin {
     pub pc: Pc,
     pub object: Object,
+    /// Whether arithmetic has been done on it since. A value that has only been moved may be a struct's padding.
+    pub is_computed: bool,
+}
+
+impl Origin {
+    pub fn new(pc: Pc, object: Object) -> Self {
+        Self { pc, object, is_computed: false }
+    }
 }
 
 #[derive(Clone)]

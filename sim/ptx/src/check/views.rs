@@ -4,6 +4,7 @@
 //! code is searched for the registers that can only hold one argument's pointer plus an offset. An access through
 //! such a register must lie in that view. Any other access must lie in some view of its allocation, if there is one.
 
+use crate::lanes::Row;
 use crate::program::{Compute, Family, Kernel, Module, Op, Operation, PARAMETERS_START, Register, Source, Space};
 use std::ops::Range;
 
@@ -18,10 +19,10 @@ pub struct View {
     pub is_writable: bool,
 }
 
-impl View {
-    fn holds(&self, access: &Range<u64>) -> bool {
-        self.range.start <= access.start && access.end <= self.range.end
-    }
+/// It is negative for an address outside `first..=last`. Unlike two comparisons, it vectorizes.
+#[inline(always)]
+pub(crate) fn margin(address: u64, first: u64, last: u64) -> i64 {
+    (address.wrapping_sub(first) | last.wrapping_sub(address)) as i64
 }
 
 /// Judges an access to an allocation by its address alone. It may span several views that are next to each other.
@@ -185,13 +186,13 @@ impl<'a> ViewCheck<'a> {
     }
 
     /// A quick test for a warp's accesses together. If it fails, `check` must judge each.
-    pub fn allows_all(&self, candidates: u64, span: impl FnOnce() -> Range<u64>, is_write: bool) -> bool {
-        if self.views.is_empty() {
-            return true;
-        }
-        let span = span();
-        let candidates = if candidates == 0 { u64::MAX } else { candidates };
-        self.among(candidates).any(|view| view.holds(&span) && (view.is_writable || !is_write))
+    pub fn allows_all(&self, candidates: u64, addresses: &Row, size: u64, is_write: bool) -> bool {
+        let holds_all = |view: &View| {
+            let margin = |address| margin(address, view.range.start, view.range.end.wrapping_sub(size));
+            margin(addresses[0]) >= 0 && addresses.iter().fold(0, |all, &address| all | margin(address)) >= 0
+        };
+        let mut views = self.among(if candidates == 0 { u64::MAX } else { candidates });
+        self.views.is_empty() || views.any(|view| (view.is_writable || !is_write) && holds_all(view))
     }
 
     pub fn check(

@@ -4,7 +4,7 @@ use super::report::Cause;
 use super::step::Runner;
 use super::window::Window;
 use super::{Fault, Step};
-use crate::check::{AccessKind, Effect, FindingKind, Object, Race, WarpAccess};
+use crate::check::{AccessKind, Changes, FindingKind, Object, Race, WarpAccess, margin};
 use crate::lanes::{Lanes, Row, WARP_SIZE};
 use crate::memory::{Denied, Memory, Storage};
 use crate::program::*;
@@ -26,8 +26,8 @@ pub struct Access {
     pub is_undefined: bool,
 }
 
-/// Moves the bytes for the lanes of one window, and gives those whose write changed them.
-pub type Transfer<'t> = &'t mut dyn FnMut(Window<'_>) -> Lanes;
+/// Moves the bytes for the lanes of one window.
+pub type Transfer<'t> = &'t mut dyn FnMut(Window<'_>);
 
 /// An allocation or a variable that is about to be accessed.
 struct Region<'a> {
@@ -44,7 +44,7 @@ struct Served {
     object: Object,
     range: Range<u64>,
     lanes: Lanes,
-    changing: Lanes,
+    changes: Changes,
 }
 
 impl<'a> Region<'a> {
@@ -57,8 +57,7 @@ impl<'a> Region<'a> {
     fn serve(self, access: &Access, lanes: Lanes, transfer: Transfer<'_>) -> Option<Served> {
         let Self { object, range, memory: Memory { start, bytes, unwritten }, lane_stride } = self;
         let last = range.end.wrapping_sub(access.size as u64);
-        // It is negative for an address that is outside. Unlike two comparisons, this vectorizes.
-        let margin = |address: u64| (address.wrapping_sub(range.start) | last.wrapping_sub(address)) as i64;
+        let margin = |address| margin(address, range.start, last);
         if margin(access.addresses[lanes.first()?]) < 0 {
             return None;
         }
@@ -70,8 +69,9 @@ impl<'a> Region<'a> {
         if lane_stride > 0 {
             lanes.for_each(|lane| offsets[lane] += lane * lane_stride);
         }
-        let changing = transfer(Window { object, lanes, offsets: &offsets, bytes, unwritten });
-        Some(Served { object, range, lanes, changing })
+        let mut changes = [0; WARP_SIZE];
+        transfer(Window { object, lanes, offsets: &offsets, bytes, unwritten, changes: &mut changes });
+        Some(Served { object, range, lanes, changes })
     }
 }
 
@@ -145,7 +145,7 @@ impl<'a> Runner<'_, 'a> {
                 Region::whole(Object::Parameters, memory).serve(access, lanes, transfer)
             }
             (Space::Generic | Space::Local | Space::Param, Space::Local) => {
-                if !matches!(access.kind.effect, Effect::Read | Effect::Write) {
+                if access.kind.is_atomic() {
                     return Err(invalid("is to local memory, which has no atomics"));
                 }
                 self.local_region(address).and_then(|region| region.serve(access, lanes, transfer))
@@ -263,13 +263,7 @@ impl<'a> Runner<'_, 'a> {
 
     fn check_views(&mut self, access: &Access, served: &Served) {
         let (size, is_write) = (access.size as u64, access.kind.writes());
-        let span = || {
-            let addresses = access.addresses.iter();
-            let (low, high) =
-                addresses.fold((u64::MAX, 0), |(low, high), &address| (low.min(address), high.max(address)));
-            low..high.saturating_add(size)
-        };
-        if self.grid.views.allows_all(access.views, span, is_write) {
+        if self.grid.views.allows_all(access.views, &access.addresses, size, is_write) {
             return;
         }
         for lane in served.lanes.iter() {
@@ -288,17 +282,10 @@ impl<'a> Runner<'_, 'a> {
         let Access { kind, size, ref addresses, .. } = *access;
         let (grid, block, warp) = (&mut *self.grid, &mut *self.block, self.warp.index);
         let is_shared = Space::of(served.range.start) == Space::Shared;
-        let (history, releases) =
-            if is_shared { (&mut block.history, &mut block.releases) } else { (&mut grid.history, &mut grid.releases) };
-        if history.is_full() {
-            if !is_shared {
-                history.add_footprint(&mut grid.outcome.footprint);
-            }
-            history.clear();
-        }
+        let releases = if is_shared { &mut block.releases } else { &mut grid.releases };
         if let Some(scope) = kind.scope().filter(|_| block.order.has_clocks() || !releases.is_empty()) {
             for lane in served.lanes.iter() {
-                if kind.effect != Effect::Write {
+                if !kind.writes() || kind.is_atomic() {
                     releases.acquire(&mut block.order, warp * WARP_SIZE + lane, scope, addresses[lane], size);
                 }
                 if kind.writes() {
@@ -306,9 +293,14 @@ impl<'a> Runner<'_, 'a> {
                 }
             }
         }
-        let (pc, lanes, changing) = (self.path.pc, served.lanes, served.changing);
-        if let Some(race) = history.add(&WarpAccess { kind, pc, warp, lanes, addresses, size, changing }, &block.order)
-        {
+        let (pc, time, lanes, changes) = (self.path.pc, block.order.time, served.lanes, &served.changes);
+        let new = WarpAccess { kind, pc, time, warp, lanes, addresses, size, changes };
+        if grid.history.is_full() {
+            grid.history.add_footprint(&mut grid.outcome.footprint);
+            grid.history.clear();
+        }
+        let race = if is_shared { block.history.add(&new, &block.order) } else { grid.history.add(&new, &block.order) };
+        if let Some(race) = race {
             self.report_race(access, served, &race);
         }
     }

@@ -65,7 +65,7 @@ impl Runner<'_, '_> {
 
         let mut target = self.locate(&copy.to, PLAIN_WRITE, copy.size, lanes);
         let (pc, (object, _)) = (self.path.pc, self.shared_object(target.addresses[lanes.first().unwrap_or(0)]));
-        let undefined = Some(Box::new(Undefined { bits: all_bits_of(lanes), origin: Origin { pc, object } }));
+        let undefined = Some(Box::new(Undefined { bits: all_bits_of(lanes), origin: Origin::new(pc, object) }));
         let in_flight: Vec<Value> =
             words.iter().map(|word| Value { row: word.row, undefined: undefined.clone() }).collect();
         self.store(&mut target, &in_flight)?;
@@ -144,7 +144,7 @@ impl Runner<'_, '_> {
                     if has_completed {
                         self.block.order.learn(warp, only, &state.completed);
                     } else {
-                        self.note_poll(&[address], false);
+                        self.warp.polls.note(address, std::iter::empty());
                     }
                 }
             }

@@ -87,7 +87,8 @@ impl Resident {
         } else {
             let warps = self.warps.iter().filter(|warp| !waiting(warp).is_empty());
             warps.clone().for_each(|warp| passed.join(&order.past_of(warp.index, Lanes::ALL)));
-            warps.for_each(|warp| order.learn(warp.index, Lanes::ALL, &passed));
+            warps.clone().for_each(|warp| order.learn(warp.index, Lanes::ALL, &passed));
+            order.share(warps.flat_map(|warp| warp.index * WARP_SIZE..(warp.index + 1) * WARP_SIZE));
         }
         for warp in &mut self.warps {
             for path in warp.take_lanes(waiting(warp)) {

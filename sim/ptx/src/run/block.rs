@@ -7,7 +7,7 @@ use super::report::Cause;
 use super::step::Runner;
 use super::warp::{State, Warp};
 use super::{Fault, Step};
-use crate::check::{BlockOrder, FindingKind, History, Object, Origin, Releases, Thread};
+use crate::check::{BlockOrder, FindingKind, Object, Origin, Releases, SharedHistory, Thread};
 use crate::lanes::{Lanes, WARP_SIZE};
 use crate::memory::Storage;
 use rustc_hash::FxHashMap;
@@ -17,7 +17,7 @@ pub struct Block {
     pub order: BlockOrder,
     /// The shared memory that it has touched: each variable, with its first generic address.
     pub shared: Vec<(Object, u64, Storage)>,
-    pub history: History,
+    pub history: SharedHistory,
     pub releases: Releases,
     pub barriers: [Barrier; 16],
     /// By their generic addresses.
@@ -50,7 +50,7 @@ impl Resident {
         let mut block = Block {
             order: BlockOrder::new(number, threads.div_ceil(WARP_SIZE)),
             shared: Vec::new(),
-            history: History::default(),
+            history: SharedHistory::default(),
             releases: Releases::default(),
             barriers: Default::default(),
             mbarriers: FxHashMap::default(),
@@ -66,7 +66,7 @@ impl Resident {
     }
 
     pub fn take_turn(&mut self, grid: &mut Grid<'_>) -> Step<Turn> {
-        let end = grid.outcome.instructions.saturating_add(grid.launch.instruction_limit / 2);
+        let end = grid.outcome.instructions.saturating_add(grid.launch.instruction_limit / 4);
         loop {
             let mut round = None;
             for index in 0..self.warps.len() {

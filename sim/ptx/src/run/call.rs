@@ -39,6 +39,11 @@ impl Runner<'_, '_> {
             (caller.depth + 1, end, caller.bytes_below + caller.allocated.packed_len)
         });
         self.check_stack(depth, start + function.locals.end, bytes_below + function.locals.packed_len)?;
+        let stack_registers =
+            function.registers + caller.map_or(0, |(caller, _)| self.warp.frames[caller].stack_registers);
+        if stack_registers > limits::STACK_REGISTERS {
+            return Err(self.overflow(format!("{} registers", limits::STACK_REGISTERS)));
+        }
         let frames = &mut self.warp.frames;
         let free = frames.iter().position(|frame| frame.lanes.is_empty()).unwrap_or_else(|| {
             frames.push(self.grid.spare_frames.pop().unwrap_or_default());
@@ -47,25 +52,24 @@ impl Runner<'_, '_> {
         let frame = &mut frames[free];
         frame.reset(function);
         (frame.function, frame.lanes, frame.caller) = (index, self.path.lanes, caller);
-        (frame.depth, frame.start, frame.bytes_below) = (depth, start, bytes_below);
+        (frame.depth, frame.start, frame.bytes_below, frame.stack_registers) =
+            (depth, start, bytes_below, stack_registers);
         (self.path.frame, self.path.pc) = (free, function.code.start);
         Ok(())
     }
 
     fn check_stack(&mut self, depth: usize, end: u64, bytes: u64) -> Step {
-        let limit = if depth > limits::CALL_DEPTH {
-            format!("{} calls", limits::CALL_DEPTH)
+        if depth > limits::CALL_DEPTH {
+            Err(self.overflow(format!("{} calls", limits::CALL_DEPTH)))
         } else if bytes > limits::LOCAL_BYTES || end > WINDOW_LEN {
-            format!("{} bytes of local memory", limits::LOCAL_BYTES)
+            Err(self.overflow(format!("{} bytes of local memory", limits::LOCAL_BYTES)))
         } else {
-            return Ok(());
-        };
-        self.report_here(
-            FindingKind::InvalidAccess,
-            self.path.lanes,
-            format!("overflows its stack, which holds {limit}"),
-        );
-        Err(Fault::IllegalAddress)
+            Ok(())
+        }
+    }
+
+    fn overflow(&mut self, limit: String) -> Fault {
+        self.bad_call(format!("overflows its stack, which holds {limit}"))
     }
 
     pub fn call(&mut self, call: &Call) -> Step {

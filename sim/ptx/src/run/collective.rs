@@ -184,5 +184,6 @@ impl Runner<'_, '_> {
 fn spread_all(results: &mut [Value], ty: Type) {
     for undefined in results.iter_mut().filter_map(|result| result.undefined.as_mut()) {
         undefined.bits = undefined.bits.map(|bits| spread(bits, ty));
+        undefined.origin.is_computed = true;
     }
 }

@@ -44,6 +44,9 @@ impl Runner<'_, '_> {
                 _ => Lanes::NONE,
             };
             for (result, &ty) in results.iter_mut().zip(&arithmetic.results) {
+                if let Some(undefined) = &mut result.undefined {
+                    undefined.origin.is_computed |= !(lanes - keeps_bits_apart).is_empty();
+                }
                 for (lane, bits) in
                     result.undefined.iter_mut().flat_map(|undefined| undefined.bits.iter_mut().enumerate())
                 {

@@ -14,6 +14,8 @@ pub struct Frame {
     /// The caller's frame and its call instruction. The kernel has none.
     pub caller: Option<(usize, Pc)>,
     pub depth: usize,
+    /// Those of this call and of all that led to it.
+    pub stack_registers: usize,
 
     /// A register that was never written holds whatever an earlier call left there.
     pub rows: Vec<Row>,

@@ -10,7 +10,7 @@ use super::{Fault, Launch, Outcome, Step};
 use crate::check::{FindingKind, History, Releases, ViewCheck};
 use crate::memory::{GlobalMemory, Storage};
 use crate::program::{Kernel, Module, WORKSPACE};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 /// The simulated time that each warp instruction takes, which is about what it takes here.
 const NANOSECONDS_FOR_AN_INSTRUCTION: u64 = 100;
@@ -27,7 +27,8 @@ pub struct Grid<'a> {
     pub history: History,
     pub releases: Releases,
     pub views: ViewCheck<'a>,
-    pub reported: FxHashSet<(FindingKind, Cause)>,
+    /// The index of each cause's finding.
+    pub reported: FxHashMap<(FindingKind, Cause), usize>,
 
     pub outcome: Outcome,
     pub nanoseconds_slept: u64,
@@ -53,7 +54,7 @@ impl<'a> Grid<'a> {
             history: History::default(),
             releases: Releases::default(),
             views: ViewCheck::new(module, kernel, launch.views),
-            reported: FxHashSet::default(),
+            reported: FxHashMap::default(),
             outcome: Outcome::default(),
             nanoseconds_slept: 0,
             ended_warps: 0,
@@ -68,6 +69,7 @@ impl<'a> Grid<'a> {
 
     pub fn run(mut self) -> Outcome {
         self.outcome.fault = self.run_blocks().err();
+        self.drop_what_races_explain();
         self.history.add_footprint(&mut self.outcome.footprint);
         self.outcome.footprint.retain(|touched| !WORKSPACE.contains(&touched.range.start));
         self.outcome.released = self.releases.words_for_device().filter(|word| !WORKSPACE.contains(word)).collect();

@@ -95,7 +95,7 @@ pub struct Outcome {
     pub released: Vec<u64>,
     /// What `printf` wrote.
     pub stdout: String,
-    /// The message of a failed `assert`.
+    /// The message of a failed `assert`, or the place of a `trap`.
     pub stderr: String,
     /// How many warp instructions it ran.
     pub instructions: u64,

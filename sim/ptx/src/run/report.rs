@@ -8,6 +8,7 @@ use super::step::Runner;
 use crate::check::{Finding, FindingKind, Object, Origin, Thread};
 use crate::lanes::Lanes;
 use crate::program::{FRAMES_START, LOCAL_WINDOW, Module, Op, PARAMETERS_START, Pc, SHARED_WINDOW, Source, Space};
+use std::collections::hash_map::Entry;
 
 /// What findings of one kind have in common if they are one mistake. An unrolled loop repeats a mistake on many
 /// lines, so the memory counts, and not the line, where there is any.
@@ -27,10 +28,20 @@ pub fn describe_thread(module: &Module, grid: [u32; 3], block: [u32; 3], at: Thr
 impl Grid<'_> {
     #[cold]
     pub fn report(&mut self, kind: FindingKind, cause: Cause, by: Thread, text: impl FnOnce(&mut Self) -> String) {
-        if self.reported.insert((kind, cause)) {
+        if let Entry::Vacant(entry) = self.reported.entry((kind, cause)) {
+            entry.insert(self.outcome.findings.len());
             let text = format!("{}: {}", self.describe_thread(by), text(self));
             self.outcome.findings.push(Finding { kind, line: self.module.code[by.pc].line, text });
         }
+    }
+
+    /// A read that overtakes a write finds nothing written. That is one mistake, and the race is its cause.
+    pub fn drop_what_races_explain(&mut self) {
+        let races = self.reported.keys().filter(|(kind, _)| *kind == FindingKind::Race);
+        let mut explained: Vec<usize> =
+            races.filter_map(|&(_, cause)| self.reported.get(&(FindingKind::Uninitialized, cause))).copied().collect();
+        explained.sort_unstable();
+        explained.into_iter().rev().for_each(|index| _ = self.outcome.findings.remove(index));
     }
 
     pub fn describe_thread(&self, thread: Thread) -> String {

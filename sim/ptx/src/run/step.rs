@@ -8,7 +8,7 @@ use super::{Fault, Step};
 use crate::arithmetic::Results;
 use crate::check::FindingKind;
 use crate::lanes::{Lanes, Row, WARP_SIZE};
-use crate::program::{Guard, Module, Op, Pc, Register, Source};
+use crate::program::{Guard, Module, Op, Pc, Register, Source, Space};
 
 /// After so many instructions, the paths of a warp rest at their next loop or call.
 const TURN_LENGTH: u64 = 20_000;
@@ -24,23 +24,13 @@ pub struct Runner<'r, 'a> {
     pub results: Results,
     turn: Turn,
     turn_end: u64,
-    poll: Poll,
-}
-
-/// Tells a loop that waits from one that works: it polls the same memory twice, and finds the same value.
-#[derive(Default)]
-struct Poll {
-    /// A hash of the polls in this round of the loop, or 0 if there were none, and that of the round before.
-    this_round: u64,
-    last_round: u64,
-    is_global: bool,
 }
 
 impl<'r, 'a> Runner<'r, 'a> {
     pub fn new(grid: &'r mut Grid<'a>, block: &'r mut Block, warp: &'r mut Warp) -> Self {
         let (module, turn_end) = (grid.module, grid.outcome.instructions + TURN_LENGTH);
-        let (path, results, poll) = Default::default();
-        Self { grid, module, block, warp, path, results, turn: Turn::Paused, turn_end, poll }
+        let (path, results) = Default::default();
+        Self { grid, module, block, warp, path, results, turn: Turn::Paused, turn_end }
     }
 
     #[inline]
@@ -65,7 +55,7 @@ impl<'r, 'a> Runner<'r, 'a> {
 
     pub fn take_turn(mut self) -> Step<Turn> {
         while let Some((path, catch_up)) = self.warp.take_next() {
-            (self.path, self.poll) = (path, Poll::default());
+            self.path = path;
             self.run_path(catch_up)?;
         }
         Ok(self.turn)
@@ -145,7 +135,11 @@ impl<'r, 'a> Runner<'r, 'a> {
             Op::Return if self.frame().caller.is_some() => self.return_to_caller(),
             Op::Return | Op::Exit => self.exit(),
             &Op::Unsupported(index) => Err(self.unsupported(lanes, &self.module.unsupported[index].what)),
-            _ => Err(Fault::Trap),
+            _ => {
+                let thread = self.grid.describe_thread(self.thread(lanes));
+                self.grid.outcome.stderr += &format!("kernel `{}`, {thread}: trap\n", self.grid.kernel.name);
+                Err(Fault::Trap)
+            }
         }
     }
 
@@ -158,19 +152,11 @@ impl<'r, 'a> Runner<'r, 'a> {
         if guard.runs_if { self.path.lanes & holds } else { self.path.lanes - holds }
     }
 
-    /// Notes an access whose answer a loop may be waiting on. `facts` are its address, its operands and its answer.
-    pub fn note_poll(&mut self, facts: &[u64], is_global: bool) {
-        let mix = |hash: u64, &fact: &u64| (hash.rotate_left(23) ^ fact).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        self.poll.this_round = facts.iter().fold(self.poll.this_round ^ 1, mix) | 1;
-        self.poll.is_global |= is_global;
-    }
-
     /// Whether a path that is about to repeat some code should rest first.
     #[inline]
     pub fn state_after_loop(&mut self) -> State {
-        let polls = std::mem::take(&mut self.poll.this_round);
-        if polls != 0 && std::mem::replace(&mut self.poll.last_round, polls) == polls {
-            self.turn = self.turn.max(if self.poll.is_global { Turn::Waited } else { Turn::Paused });
+        if let Some(space) = self.warp.polls.end_round() {
+            self.turn = self.turn.max(if space == Space::Global { Turn::Waited } else { Turn::Paused });
             State::Resting
         } else if self.grid.outcome.instructions >= self.turn_end {
             self.turn = Turn::Worked;

@@ -50,11 +50,10 @@ impl Runner<'_, '_> {
             for (index, value) in values.iter_mut().enumerate() {
                 window.read(index * size, size, &mut value.row);
                 if let Some(bits) = window.undefined_bits(index * size, size) {
-                    let undefined = Undefined { bits, origin: Origin { pc, object: window.object } };
+                    let undefined = Undefined { bits, origin: Origin::new(pc, window.object) };
                     blend_undefined(&mut value.undefined, window.lanes, Some(&undefined));
                 }
             }
-            Lanes::NONE
         })?;
         self.recall_origins(access, values);
         Ok(())
@@ -75,13 +74,15 @@ impl Runner<'_, '_> {
 
     fn note_access_as_poll(&mut self, access: &Access, values: &[Value]) {
         let lane = access.lanes.first().unwrap_or(0);
-        let address = access.addresses[lane];
-        let facts: SmallVec<[u64; 8]> = values.iter().map(|value| value.row[lane]).chain([address]).collect();
-        self.note_poll(&facts, Space::of(address) == Space::Global);
+        self.warp.polls.note(access.addresses[lane], values.iter().map(|value| value.row[lane]));
     }
 
     pub fn run_store(&mut self, store: &Store, lanes: Lanes) -> Step {
-        let kind = AccessKind { effect: Effect::Write, strength: store.strength };
+        // Triton fixes the size of a block, and masks each of its stores.
+        let is_masked = self.grid.kernel.required_block.is_some() && self.module.code[self.path.pc].guard.is_some();
+        let effect =
+            if is_masked && store.address.space == Space::Global { Effect::WriteByOwner } else { Effect::Write };
+        let kind = AccessKind { effect, strength: store.strength };
         let mut access = self.locate(&store.address, kind, store.from.len() * store.element.bytes(), lanes);
         let get = |source| self.frame().get(self.module, source);
         match store.from[..] {
@@ -93,24 +94,24 @@ impl Runner<'_, '_> {
     /// The opposite of `load`.
     pub fn store(&mut self, access: &mut Access, values: &[Value]) -> Step {
         let size = access.size / values.len();
-        let mut undefined_stores = Vec::new();
+        let (mut undefined_stores, misused) = (Vec::new(), self.lanes_that_store_junk(access, values));
         self.access(access, &mut |mut window| {
-            let mut changing = Lanes::NONE;
             for (index, value) in values.iter().enumerate() {
-                changing = changing | window.write(index * size, size, &value.row);
+                window.write(index * size, size, &value.row);
                 let mut undefined = value.undefined.as_deref();
                 if let Some(found) = undefined {
-                    // Only the upper bytes being undefined is the mark of a struct's padding, which is no mistake.
-                    let mask = if is_global(window.object) { 0xFF } else { u64::MAX >> (64 - 8 * size) };
-                    let lanes = window.lanes & found.lanes(mask);
+                    let stored = found.lanes(u64::MAX >> (64 - 8 * size));
+                    let lanes = window.lanes & if is_global(window.object) { misused[index] } else { stored };
                     undefined_stores.push((window.object, lanes, index * size, found.origin));
                     // Once it is reported, its readers are not.
                     undefined = undefined.filter(|_| !is_global(window.object) || lanes.is_empty());
                 }
                 window.mark(index * size, size, undefined.map(|undefined| &undefined.bits));
             }
-            changing
         })?;
+        if access.lanes.first().is_some_and(|lane| Space::of(access.addresses[lane]) == Space::Global) {
+            access.lanes.for_each(|lane| self.warp.store_ends[lane] = access.addresses[lane] + access.size as u64);
+        }
         for (object, lanes, skip, origin) in undefined_stores {
             if is_global(object) {
                 self.report_undefined(origin, lanes, |grid| format!("is stored in {}", grid.describe(object)));
@@ -123,6 +124,27 @@ impl Runner<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// For each element, the lanes for which storing it in global memory would be a mistake. Other undefined bytes
+    /// just leave that memory unwritten, and are reported if they are used.
+    fn lanes_that_store_junk(&self, access: &Access, values: &[Value]) -> [Lanes; 4] {
+        let (mut misused, mask) = ([Lanes::NONE; 4], u64::MAX >> (64 - 8 * access.size / values.len()));
+        // CUB's scans publish the sum of a last tile with its padding in it, which nothing reads.
+        let values = values.iter().enumerate().filter(|_| access.kind.strength == Strength::Weak);
+        for (index, undefined) in values.filter_map(|(index, value)| Some((index, value.undefined.as_ref()?))) {
+            // A struct's padding is only ever copied. It follows a field, in the same store or in the one before,
+            // and so never begins at a multiple of 16.
+            let follows_a_field = |lane: usize| {
+                access.addresses[lane] == self.warp.store_ends[lane] && !access.addresses[lane].is_multiple_of(16)
+            };
+            misused[index] = match (undefined.origin.is_computed, index) {
+                (true, _) => undefined.lanes(mask),
+                (false, 0) => undefined.lanes(0xFF) - Lanes::matching(follows_a_field),
+                (false, _) => Lanes::NONE,
+            };
+        }
+        misused
     }
 
     pub fn run_atomic(&mut self, atomic: &Atomic, lanes: Lanes) -> Step {
@@ -138,7 +160,7 @@ impl Runner<'_, '_> {
             let update = if is_global(object) { atomic.in_global } else { atomic.in_shared };
             for (index, ([b, c], old)) in operands.iter().zip(&mut old_values).enumerate() {
                 let unwritten = window.undefined_bits(index * size, size);
-                let unwritten = unwritten.map(|bits| Undefined { bits, origin: Origin { pc, object } });
+                let unwritten = unwritten.map(|bits| Undefined { bits, origin: Origin::new(pc, object) });
                 window.update(index * size, size, &mut old.row, |lane, old| update(old, b.row[lane], c.row[lane]));
                 blend_undefined(&mut old.undefined, window.lanes, unwritten.as_ref());
 
@@ -155,7 +177,6 @@ impl Runner<'_, '_> {
                 }
                 mistakes.extend(undefined.filter(|_| is_global(object)).map(|found| (object, found)));
             }
-            window.lanes
         })?;
         for (object, (origin, lanes)) in mistakes {
             self.report_undefined(origin, lanes, |grid| format!("is part of an atomic on {}", grid.describe(object)));

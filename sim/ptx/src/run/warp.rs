@@ -7,8 +7,8 @@
 
 use super::asynchronous::Copies;
 use super::frame::Frame;
-use crate::lanes::{Lanes, WARP_SIZE};
-use crate::program::Pc;
+use crate::lanes::{Lanes, Row, WARP_SIZE};
+use crate::program::{Pc, Space};
 use std::cmp::Reverse;
 
 #[derive(Clone, Copy, Default)]
@@ -41,6 +41,41 @@ pub struct Warp {
     /// The kernel's own frame is first. One with no lanes in it is free.
     pub frames: Vec<Frame>,
     pub copies: Copies,
+    pub polls: Polls,
+    /// Where each lane's last store to global memory ended.
+    pub store_ends: Row,
+}
+
+/// Tells a loop that waits from one that works: it polls the same memory again, and finds the same value.
+#[derive(Default)]
+pub struct Polls {
+    /// A hash of the polls since a path last went round a loop or made a call, or 0 if there were none.
+    this_round: u64,
+    has_global: bool,
+    /// Those of the last rounds. There are several, since one loop may have several calls, or several paths.
+    earlier_rounds: [u64; 4],
+}
+
+impl Polls {
+    /// Notes an access that a loop may be waiting on. `facts` are its operands and its answer.
+    pub fn note(&mut self, address: u64, facts: impl Iterator<Item = u64>) {
+        let mix = |hash: u64, fact: u64| (hash.rotate_left(23) ^ fact).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        self.this_round = facts.fold(mix(self.this_round, address), mix) | 1;
+        self.has_global |= Space::of(address) == Space::Global;
+    }
+
+    /// The memory that the warp waits on, if this round has repeated an earlier one.
+    #[inline]
+    pub fn end_round(&mut self) -> Option<Space> {
+        if self.this_round == 0 {
+            return None;
+        }
+        let is_repeat = self.earlier_rounds.contains(&self.this_round);
+        self.earlier_rounds.rotate_right(1);
+        self.earlier_rounds[0] = std::mem::take(&mut self.this_round);
+        let space = if std::mem::take(&mut self.has_global) { Space::Global } else { Space::Shared };
+        is_repeat.then_some(space)
+    }
 }
 
 impl Warp {

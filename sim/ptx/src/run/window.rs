@@ -1,6 +1,6 @@
 //! Moves the bytes of a warp's access, within one allocation or variable.
 
-use crate::check::Object;
+use crate::check::{Changes, Object};
 use crate::lanes::{Lanes, Row, WARP_SIZE};
 use crate::memory::Unwritten;
 
@@ -12,6 +12,7 @@ pub struct Window<'a> {
     pub offsets: &'a [usize; WARP_SIZE],
     pub bytes: &'a mut [u8],
     pub unwritten: &'a mut Unwritten,
+    pub changes: &'a mut Changes,
 }
 
 /// Calls a method with the size of an element as its constant, so that each lane is one machine instruction.
@@ -37,19 +38,19 @@ impl Window<'_> {
         self.lanes.for_each(|lane| row[lane] = get::<SIZE>(bytes, self.offsets[lane]));
     }
 
-    /// The opposite of `read`, lane after lane. It gives the lanes that changed the bytes.
-    pub fn write(&mut self, skip: usize, size: usize, row: &Row) -> Lanes {
-        for_size!(size, self.write_sized(skip, row))
+    /// The opposite of `read`, lane after lane.
+    pub fn write(&mut self, skip: usize, size: usize, row: &Row) {
+        for_size!(size, self.write_sized(skip, row));
     }
 
-    fn write_sized<const SIZE: usize>(&mut self, skip: usize, row: &Row) -> Lanes {
-        let (bytes, mut changing) = (&mut self.bytes[skip..], 0);
+    fn write_sized<const SIZE: usize>(&mut self, skip: usize, row: &Row) {
+        let bytes = &mut self.bytes[skip..];
         self.lanes.for_each(|lane| {
             let (old, new) = (&mut bytes[self.offsets[lane]..][..SIZE], &row[lane].to_le_bytes()[..SIZE]);
-            changing |= u32::from(old != new) << lane;
+            self.changes[lane] |=
+                (0..SIZE).fold(0, |bits, byte| bits | u16::from(old[byte] != new[byte]) << byte) << skip;
             old.copy_from_slice(new);
         });
-        Lanes(changing)
     }
 
     /// Replaces each lane's element with `update(lane, old)`, lane after lane. `old_values` gets what was there.
@@ -57,6 +58,7 @@ impl Window<'_> {
         for lane in self.lanes.iter() {
             let bytes = &mut self.bytes[self.offsets[lane] + skip..][..size];
             old_values[lane] = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+            self.changes[lane] = u16::MAX;
             bytes.copy_from_slice(&update(lane, old_values[lane]).to_le_bytes()[..size]);
         }
     }
