@@ -10,8 +10,8 @@ pub const MAX_INPUTS: usize = 5;
 /// An instruction's inputs. Unused ones point at any row.
 pub type Inputs<'a> = [&'a Row; MAX_INPUTS];
 
-/// An instruction's results. Most fill only the first.
-pub type Results = [Row; 2];
+/// An instruction's results. Most fill only the first. They are boxed so that a register can take one with no copy.
+pub type Results = [Box<Row>; 2];
 
 type Compute = dyn Fn(Lanes, Inputs<'_>, &mut Results) + Send + Sync;
 

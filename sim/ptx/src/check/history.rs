@@ -299,12 +299,12 @@ impl History {
         }
         let has_records =
             |planes: u8| Lanes((planes & page.planes_in_use).into()).iter().any(|plane| page.get(plane, unit) != 0);
-        let changing = Lanes::matching(|lane| access.changes[lane] != 0);
-        let do_lanes_differ = ![Lanes::NONE, Lanes::ALL].contains(&changing) && has_records(ALL_WRITES);
+        let changing_lanes: u16 = access.changes.iter().map(|&bytes| u16::from(bytes != 0)).sum();
+        let do_lanes_differ = ![0, WARP_SIZE].contains(&changing_lanes.into()) && has_records(ALL_WRITES);
         if do_lanes_differ || (order.has_clocks() && has_records(u8::MAX)) {
             return None;
         }
-        let (thread, is_changing) = (thread_of(record), !changing.is_empty());
+        let (thread, is_changing) = (thread_of(record), changing_lanes > 0);
         let newcomer =
             Newcomer { stamps: &self.stamps, order, kind: access.kind, pc: access.pc as u32, thread, is_changing };
         Some(newcomer.visit::<true>(page, unit, record))

@@ -4,7 +4,7 @@ use super::step::Runner;
 use crate::arithmetic::{Inputs, Results};
 use crate::check::{Value, spread, trace};
 use crate::lanes::{Lanes, Row, WARP_SIZE};
-use crate::program::{Compute, FRAMES_START, Family, LOCAL_WINDOW, Module, Operation, Space};
+use crate::program::{Compute, FRAMES_START, Family, LOCAL_WINDOW, Module, Operation, Register, Space};
 
 impl Runner<'_, '_> {
     #[inline(always)]
@@ -16,9 +16,11 @@ impl Runner<'_, '_> {
         let (module, [a, b, c, d, e]) = (self.module, compute.from);
         let row = |source| frame.row(module, source);
         let inputs = [row(a), row(b), row(c), row(d), row(e)];
-        apply(&compute.operation, module, self.grid.launch.data_address, lanes, inputs, &mut self.results);
-        frame.set(compute.to[0], lanes, &self.results[0], None);
-        frame.set(compute.to[1], lanes, &self.results[1], None);
+        apply(&compute.operation, module, self.grid.launch.data_address, lanes, inputs, &mut self.grid.results);
+        frame.take_result(compute.to[0], lanes, &mut self.grid.results[0]);
+        if compute.to[1] != Register::SINK {
+            frame.take_result(compute.to[1], lanes, &mut self.grid.results[1]);
+        }
     }
 
     #[cold]
@@ -33,7 +35,7 @@ impl Runner<'_, '_> {
         let mut results = trace(&inputs, |rows| {
             let (inputs, mut results) = (std::array::from_fn(|index| &rows[index % count]), Results::default());
             apply(&compute.operation, self.module, self.grid.launch.data_address, lanes, inputs, &mut results);
-            results.into()
+            results.map(|row| *row).into()
         });
         if let Operation::Arithmetic(arithmetic, family) = &compute.operation {
             let keeps_bits_apart = match family {
@@ -72,12 +74,12 @@ fn apply(
     let first = inputs[0];
     match *operation {
         Operation::Arithmetic(ref arithmetic, _) => arithmetic.run(lanes, inputs, results),
-        Operation::Move => results[0] = *first,
-        Operation::Pack { count, bits } => results[0] = pack(&inputs[..count], bits),
-        Operation::Unpack { shift } => results[0] = first.map(|value| value >> shift),
-        Operation::ToGeneric(space) => results[0] = add(first, space.window(data_address)),
-        Operation::FromGeneric(space) => results[0] = add(first, space.window(data_address).wrapping_neg()),
-        Operation::IsIn(space) => results[0] = first.map(|address| is_in(space, address, module, data_address).into()),
+        Operation::Move => *results[0] = *first,
+        Operation::Pack { count, bits } => *results[0] = pack(&inputs[..count], bits),
+        Operation::Unpack { shift } => *results[0] = first.map(|value| value >> shift),
+        Operation::ToGeneric(space) => *results[0] = add(first, space.window(data_address)),
+        Operation::FromGeneric(space) => *results[0] = add(first, space.window(data_address).wrapping_neg()),
+        Operation::IsIn(space) => *results[0] = first.map(|address| is_in(space, address, module, data_address).into()),
     }
 }
 

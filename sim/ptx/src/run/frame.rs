@@ -18,7 +18,8 @@ pub struct Frame {
     pub stack_registers: usize,
 
     /// A register that was never written holds whatever an earlier call left there.
-    pub rows: Vec<Row>,
+    #[expect(clippy::vec_box, reason = "a row is swapped with a result")]
+    rows: Vec<Box<Row>>,
     /// Only the registers that have undefined bits.
     undefined: FxHashMap<Register, Box<Undefined>>,
 
@@ -36,7 +37,7 @@ impl Frame {
     /// Makes it ready for a new call.
     pub fn reset(&mut self, function: &Function) {
         if self.rows.len() < function.registers {
-            self.rows = vec![[0; WARP_SIZE]; function.registers];
+            self.rows.resize(function.registers, Box::default());
         }
         self.undefined.clear();
         self.allocated = Layout { variables: Vec::new(), ..function.locals };
@@ -64,7 +65,7 @@ impl Frame {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row<'a>(&'a self, module: &'a Module, source: Source) -> &'a Row {
         match source {
             Source::Register(register) => &self.rows[register.0 as usize],
@@ -99,6 +100,16 @@ impl Frame {
         lanes.copy(row, &mut self.rows[register.0 as usize]);
         if undefined.is_some() || self.has_undefined() {
             self.set_undefined(register, lanes, undefined);
+        }
+    }
+
+    /// Like `set`, for a defined row that the caller no longer needs.
+    #[inline(always)]
+    pub fn take_result(&mut self, register: Register, lanes: Lanes, row: &mut Box<Row>) {
+        if lanes == Lanes::ALL && !self.has_undefined() {
+            std::mem::swap(&mut self.rows[register.0 as usize], row);
+        } else {
+            self.set(register, lanes, row, None);
         }
     }
 

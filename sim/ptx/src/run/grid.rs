@@ -7,6 +7,7 @@ use super::block::{Resident, Turn};
 use super::frame::Frame;
 use super::report::Cause;
 use super::{Fault, Launch, Outcome, Step};
+use crate::arithmetic::Results;
 use crate::check::{FindingKind, History, Releases, ViewCheck};
 use crate::memory::{GlobalMemory, Storage};
 use crate::program::{Kernel, Module, WORKSPACE};
@@ -35,6 +36,8 @@ pub struct Grid<'a> {
     pub ended_warps: u64,
     /// Frames of calls that have returned, whose memory is used again.
     pub spare_frames: Vec<Frame>,
+    /// Where each arithmetic instruction puts its results first.
+    pub results: Results,
 }
 
 impl<'a> Grid<'a> {
@@ -59,6 +62,7 @@ impl<'a> Grid<'a> {
             nanoseconds_slept: 0,
             ended_warps: 0,
             spare_frames: Vec::new(),
+            results: Results::default(),
         }
     }
 

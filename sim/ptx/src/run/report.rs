@@ -128,8 +128,12 @@ impl<'a> Runner<'_, 'a> {
     }
 
     /// Reports it if any of the bits of `mask` is undefined in these lanes, and says whether all are defined.
-    #[inline]
+    #[inline(always)]
     pub fn check_defined(&mut self, source: Source, mask: u64, lanes: Lanes, effect: &str) -> bool {
+        !self.frame().has_undefined() || self.check_bits(source, mask, lanes, effect)
+    }
+
+    fn check_bits(&mut self, source: Source, mask: u64, lanes: Lanes, effect: &str) -> bool {
         let Some(undefined) = self.frame().undefined(source) else { return true };
         let lanes = lanes & undefined.lanes(mask);
         self.report_undefined(undefined.origin, lanes, |_| effect.to_owned());

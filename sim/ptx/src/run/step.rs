@@ -5,7 +5,6 @@ use super::frame::Frame;
 use super::grid::Grid;
 use super::warp::{Path, State, Warp};
 use super::{Fault, Step};
-use crate::arithmetic::Results;
 use crate::check::FindingKind;
 use crate::lanes::{Lanes, Row, WARP_SIZE};
 use crate::program::{Guard, Module, Op, Pc, Register, Source, Space};
@@ -21,7 +20,6 @@ pub struct Runner<'r, 'a> {
     pub warp: &'r mut Warp,
     /// The path that is running.
     pub path: Path,
-    pub results: Results,
     turn: Turn,
     turn_end: u64,
 }
@@ -29,8 +27,7 @@ pub struct Runner<'r, 'a> {
 impl<'r, 'a> Runner<'r, 'a> {
     pub fn new(grid: &'r mut Grid<'a>, block: &'r mut Block, warp: &'r mut Warp) -> Self {
         let (module, turn_end) = (grid.module, grid.outcome.instructions + TURN_LENGTH);
-        let (path, results) = Default::default();
-        Self { grid, module, block, warp, path, results, turn: Turn::Paused, turn_end }
+        Self { grid, module, block, warp, path: Path::default(), turn: Turn::Paused, turn_end }
     }
 
     #[inline]
@@ -148,7 +145,12 @@ impl<'r, 'a> Runner<'r, 'a> {
         let predicate = Source::Register(guard.predicate);
         self.check_defined(predicate, 1, self.path.lanes, "decides a branch");
         let row = self.row(predicate);
-        let holds = Lanes::matching(|lane| row[lane] & 1 == 1);
+        // Most predicates are the same in all lanes, which is quicker to see.
+        let holds = match row.iter().fold(0, |count, value| count + (value & 1)) as usize {
+            0 => Lanes::NONE,
+            WARP_SIZE => Lanes::ALL,
+            _ => Lanes::matching(|lane| row[lane] & 1 == 1),
+        };
         if guard.runs_if { self.path.lanes & holds } else { self.path.lanes - holds }
     }
 

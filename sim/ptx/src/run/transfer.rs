@@ -50,17 +50,18 @@ impl Runner<'_, '_> {
             for (index, value) in values.iter_mut().enumerate() {
                 window.read(index * size, size, &mut value.row);
                 if let Some(bits) = window.undefined_bits(index * size, size) {
-                    let undefined = Undefined { bits, origin: Origin::new(pc, window.object) };
+                    let undefined = Undefined { bits: *bits, origin: Origin::new(pc, window.object) };
                     blend_undefined(&mut value.undefined, window.lanes, Some(&undefined));
                 }
             }
         })?;
-        self.recall_origins(access, values);
+        if values.iter().any(|value| value.undefined.is_some()) {
+            self.recall_origins(access, values);
+        }
         Ok(())
     }
 
     /// If an undefined value was stored by this block, its origin is that of the value, and not this load.
-    #[inline]
     fn recall_origins(&self, access: &Access, values: &mut [Value]) {
         let size = (access.size / values.len()) as u64;
         for (index, value) in (0..).zip(values) {
@@ -160,7 +161,7 @@ impl Runner<'_, '_> {
             let update = if is_global(object) { atomic.in_global } else { atomic.in_shared };
             for (index, ([b, c], old)) in operands.iter().zip(&mut old_values).enumerate() {
                 let unwritten = window.undefined_bits(index * size, size);
-                let unwritten = unwritten.map(|bits| Undefined { bits, origin: Origin::new(pc, object) });
+                let unwritten = unwritten.map(|bits| Undefined { bits: *bits, origin: Origin::new(pc, object) });
                 window.update(index * size, size, &mut old.row, |lane, old| update(old, b.row[lane], c.row[lane]));
                 blend_undefined(&mut old.undefined, window.lanes, unwritten.as_ref());
 

@@ -46,10 +46,9 @@ impl Window<'_> {
     fn write_sized<const SIZE: usize>(&mut self, skip: usize, row: &Row) {
         let bytes = &mut self.bytes[skip..];
         self.lanes.for_each(|lane| {
-            let (old, new) = (&mut bytes[self.offsets[lane]..][..SIZE], &row[lane].to_le_bytes()[..SIZE]);
-            self.changes[lane] |=
-                (0..SIZE).fold(0, |bits, byte| bits | u16::from(old[byte] != new[byte]) << byte) << skip;
-            old.copy_from_slice(new);
+            let (offset, new) = (self.offsets[lane], row[lane] & u64::MAX >> (64 - 8 * SIZE));
+            self.changes[lane] |= nonzero_bytes(get::<SIZE>(bytes, offset) ^ new) << skip;
+            bytes[offset..][..SIZE].copy_from_slice(&new.to_le_bytes()[..SIZE]);
         });
     }
 
@@ -64,10 +63,14 @@ impl Window<'_> {
     }
 
     /// The bits of each lane's element that are in unwritten bytes, or `None` if there are none.
-    #[inline]
-    pub fn undefined_bits(&self, skip: usize, size: usize) -> Option<Row> {
+    #[inline(always)]
+    pub fn undefined_bits(&self, skip: usize, size: usize) -> Option<Box<Row>> {
+        if self.unwritten.is_empty() { None } else { self.find_undefined_bits(skip, size) }
+    }
+
+    fn find_undefined_bits(&self, skip: usize, size: usize) -> Option<Box<Row>> {
         let flags = |lane: usize| self.unwritten.get(self.offsets[lane] + skip, size);
-        if self.unwritten.is_empty() || self.lanes.iter().all(|lane| flags(lane) == 0) {
+        if self.lanes.iter().all(|lane| flags(lane) == 0) {
             return None;
         }
         let mut bits = [0; WARP_SIZE];
@@ -75,7 +78,7 @@ impl Window<'_> {
             bits[lane] =
                 u64::from_le_bytes(std::array::from_fn(|byte| if flags(lane) >> byte & 1 == 1 { 0xFF } else { 0 }));
         }
-        Some(bits)
+        Some(Box::new(bits))
     }
 
     /// Marks each lane's element as written, except for the bytes of which every bit is undefined.
@@ -106,4 +109,13 @@ fn get<const SIZE: usize>(bytes: &[u8], offset: usize) -> u64 {
     let mut value = [0; 8];
     value[..SIZE].copy_from_slice(&bytes[offset..][..SIZE]);
     u64::from_le_bytes(value)
+}
+
+/// One bit for each byte that is not zero.
+#[inline(always)]
+fn nonzero_bytes(value: u64) -> u16 {
+    // Adding 0x7F carries into a byte's top bit. The product then gathers the eight top bits in the highest byte.
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7F; 8]);
+    let top_bits = (((value & LOW_BITS) + LOW_BITS) | value) & !LOW_BITS;
+    (top_bits.wrapping_mul(0x0002_0408_1020_4081) >> 56) as u16
 }

@@ -23,7 +23,7 @@ fn try_decode(text: &str, input_count: usize) -> Option<Result<Arithmetic, Refus
 }
 
 /// Runs the whole warp, with random bits above each input's type.
-fn run(arithmetic: &Arithmetic, random: &mut fastrand::Rng, inputs: &[Row]) -> Results {
+fn run(arithmetic: &Arithmetic, random: &mut fastrand::Rng, inputs: &[Row]) -> [Row; 2] {
     let rows: [Row; MAX_INPUTS] = array::from_fn(|index| {
         array::from_fn(|lane| match arithmetic.inputs.get(index) {
             Some(Type::Pred) => inputs[index][lane] & 1,
@@ -31,9 +31,9 @@ fn run(arithmetic: &Arithmetic, random: &mut fastrand::Rng, inputs: &[Row]) -> R
             None => random.u64(..),
         })
     });
-    let mut results = [[u64::MAX; WARP_SIZE]; 2];
+    let mut results: Results = [[u64::MAX; WARP_SIZE]; 2].map(Box::new);
     arithmetic.run(Lanes::ALL, rows.each_ref(), &mut results);
-    results
+    results.map(|row| *row)
 }
 
 /// Reads bits in hexadecimal, or a decimal number of type `ty`.
