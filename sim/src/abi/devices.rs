@@ -2,7 +2,9 @@
 
 use super::pointer::{Opaque, Ptr};
 use crate::code::{Answer, Code, require};
-use crate::model::{self, Call, MAX_BLOCK, MAX_GRID, MAX_SHARED_MEMORY, MAX_THREADS, MULTIPROCESSORS};
+use crate::model::{
+    self, Call, MAX_BLOCK, MAX_GRID, MAX_RESIDENT_THREADS, MAX_SHARED_MEMORY, MAX_THREADS, MULTIPROCESSORS,
+};
 use std::ffi::c_char;
 
 pub fn init(call: &mut Call, flags: u32) -> Answer {
@@ -55,6 +57,7 @@ pub fn attribute(call: &mut Call, out: Ptr<i32>, attribute: i32, device: i32) ->
         8 => MAX_SHARED_MEMORY as i32,
         10 => 32, // warp size
         16 => MULTIPROCESSORS as i32,
+        39 => MAX_RESIDENT_THREADS as i32,
         // It maps host memory, overlaps kernels, has unified addresses and cooperative launches, and registers host memory.
         19 | 31 | 41 | 95 | 99 => 1,
         75 => capability as i32 / 10,

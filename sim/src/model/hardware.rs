@@ -4,6 +4,7 @@ use crate::code::{Answer, Code, require};
 
 pub(crate) const MULTIPROCESSORS: u32 = 132;
 pub(crate) const MAX_THREADS: u32 = 1024;
+pub(crate) const MAX_RESIDENT_THREADS: u32 = 2048;
 pub(crate) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// The shared memory of a block, unless `cuFuncSetAttribute` has allowed more.
@@ -46,7 +47,7 @@ impl LaunchShape {
     /// How many such blocks the device holds at once. Registers, which only machine code has, are not counted.
     pub fn resident_blocks(self, static_shared_bytes: u64, capability: u32) -> u64 {
         const RESERVED: u64 = 1 << 10;
-        let by_threads = 2048 / self.threads().next_multiple_of(32);
+        let by_threads = MAX_RESIDENT_THREADS / self.threads().next_multiple_of(32);
         let by_memory = (u64::from(max_shared_memory_on_request(capability)) + RESERVED)
             / (static_shared_bytes + u64::from(self.shared_bytes) + RESERVED);
         u64::from(MULTIPROCESSORS) * by_memory.min(by_threads.min(32).into())
