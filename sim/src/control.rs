@@ -150,13 +150,13 @@ pub fn with_views<T>(views: impl IntoIterator<Item = View>, launch: impl FnOnce(
     if !crate::process::is_running() {
         return launch();
     }
-    check::set_next_views(views.into_iter());
+    model::beside_calls(|_| check::set_next_views(views.into_iter()));
     scopeguard::defer!(check::set_next_views(std::iter::empty()));
     launch()
 }
 
-/// Says that an allocator gives the device allocation at `address` to a new user, who was made at `location`. For the
-/// work that is queued from now on, nothing has written it.
-pub fn reuse_memory(address: u64, location: &'static Location<'static>) {
-    model::beside_calls(|model| model.reuse(address, Origin::Source(location)));
+/// Says that an allocator gives `len` bytes of device memory at `address` to a new user, who was made at `location`.
+/// For the work that is queued from now on, nothing has written them.
+pub fn reuse_memory(address: u64, len: usize, location: &'static Location<'static>) {
+    model::beside_calls(|model| model.reuse(address, len, Origin::Source(location)));
 }

@@ -105,7 +105,7 @@ impl<T: Pod> DeviceBuffer<T> {
         let allocation = Allocation::new(source);
         // The block may be one that we kept, which the driver knows only as its first user's.
         #[cfg(feature = "sim")]
-        cuscope_sim::reuse_memory(allocation.address.0, std::panic::Location::caller());
+        cuscope_sim::reuse_memory(allocation.address.0, bytes, std::panic::Location::caller());
         Ok(Self::new(allocation, len, leak_record))
     }
 

@@ -110,6 +110,12 @@ impl Access {
         format!("a {verb} by {} on stream {:#x}{}", self.what, self.queue.0, from.unwrap_or_default())
     }
 
+    /// If one of the two is an interpreted kernel's, what their race has in common with that of its next launch.
+    pub fn cause_of_race_with(&self, other: &Self) -> Option<String> {
+        let (first, second) = ((&self.what).min(&other.what), (&self.what).max(&other.what));
+        (self.footprint.is_some() || other.footprint.is_some()).then(|| format!("{first} and {second}"))
+    }
+
     fn writes(&self) -> bool {
         matches!(self.how, Use::Write | Use::AtomicWrite)
     }

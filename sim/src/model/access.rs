@@ -26,20 +26,24 @@ impl Model {
             }
             return None;
         };
-        if let Some(text) = self.record_access(by, handle, Access::new(&by.position, what, address, len, write)) {
-            self.reports.add(ViolationKind::Race, text);
-        }
-        self.objects[handle].catch_up_with(by.position.serial);
+        self.record_access(by, handle, Access::new(&by.position, what, address, len, write));
+        self.objects[handle].catch_up_with(by.position.serial, address..address + len as Address);
         Some(&mut self.objects[handle])
     }
 
-    /// Adds an access to its allocation's history, and describes the race that it makes.
-    pub(super) fn record_access(&mut self, by: &Operation, handle: AllocationHandle, access: Access) -> Option<String> {
+    /// Adds an access to its allocation's history, and reports the race that it makes.
+    pub(super) fn record_access(&mut self, by: &Operation, handle: AllocationHandle, access: Access) {
         let oldest_unfinished = || self.queues.unfinished().map(|(serial, _)| serial).min().unwrap_or(Serial::MAX);
-        let (other, address) = self.objects[handle].history.add(&by.position, access.clone(), oldest_unfinished)?;
-        let (first, second, memory) =
-            (other.describe(address), access.describe(address), self.objects.describe(handle));
-        Some(format!("race in {}: nothing orders {first} and {second}, to {memory}", by.owner))
+        let allocation = &mut self.objects[handle];
+        let Some((other, address)) = allocation.history.add(&by.position, access.clone(), oldest_unfinished) else {
+            return;
+        };
+        let (first, second, memory) = (other.describe(address), access.describe(address), allocation.describe());
+        let text = format!("race in {}: nothing orders {first} and {second}, to {memory}", by.owner);
+        match access.cause_of_race_with(&other) {
+            Some(cause) => self.reports.add_once(ViolationKind::Race, format!("{cause}, {}", allocation.origin), text),
+            None => self.reports.add(ViolationKind::Race, text),
+        }
     }
 
     /// Whether a context's kernels may touch an allocation. Peer access does not apply to pool memory.
@@ -56,10 +60,10 @@ impl Model {
     }
 
     /// Notes that the program gives some device memory to a new user, for the work that is queued from now on.
-    pub fn reuse(&mut self, address: Address, origin: Origin) {
-        if let Some(handle) = self.addresses.starting_at(address) {
+    pub fn reuse(&mut self, address: Address, len: usize, origin: Origin) {
+        if let Some(handle) = self.addresses.holding(address, len) {
             let last_queued = self.queues.last_serial();
-            self.objects[handle].reuse_after(last_queued, origin);
+            self.objects[handle].reuse_after(last_queued, address..address + len as Address, origin);
         }
     }
 }

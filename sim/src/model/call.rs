@@ -125,7 +125,7 @@ impl Call {
     pub(super) fn synchronize(&mut self, moment: &VectorClock, context: ContextInstance) -> Answer {
         self.wait_for(moment);
         self.check_no_fault(context)?;
-        require(!std::mem::take(&mut self.devices[context.device].has_refused_a_kernel), Code::NOT_SUPPORTED)
+        self.take_refusals(context.device)
     }
 
     /// Fails unless a moment has passed, as a query does. If it has, all later calls are ordered after it.

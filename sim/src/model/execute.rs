@@ -10,7 +10,7 @@ use super::running::RunningKernel;
 use super::state::{Model, PROGRESS, lock};
 use super::work::{Source, Target, Work};
 use crate::check::{QueueId, VectorClock};
-use crate::code::Code;
+use crate::code::{Answer, Code, require};
 use std::cell::Cell;
 use std::sync::{Arc, Condvar, LazyLock, PoisonError};
 use std::time::Instant;
@@ -54,6 +54,13 @@ impl Model {
                 has_started_any |= self.advance(queue);
             }
         }
+    }
+
+    /// Fails, once, for the kernels that were not simulated to their end and that the host has seen finish.
+    pub(super) fn take_refusals(&mut self, device: usize) -> Answer {
+        let refused = &mut self.devices[device].refused_kernels;
+        let seen = refused.extract_if(.., |&mut (queue, serial)| self.queues.was_seen(queue, serial)).count();
+        require(seen == 0, Code::NOT_SUPPORTED)
     }
 
     fn hand_to_worker(&mut self, operation: Operation) {
@@ -118,7 +125,11 @@ fn work_forever() {
         };
         model.workers.idle -= 1;
         model.queues.mark_seen(&operation.seen_when_called);
-        let fault = model.devices[operation.owner.device].fault;
+        let mut fault = model.devices[operation.owner.device].fault;
+        // Such a callback is how a program waits without blocking.
+        if matches!(operation.work, Work::Callback(..)) {
+            fault = fault.or(model.take_refusals(operation.owner.device).err());
+        }
         drop(model);
         run_programs_code(&operation, fault);
         model = lock();

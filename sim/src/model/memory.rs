@@ -52,8 +52,9 @@ pub(super) struct Allocation {
     storage: Vec<u8>,
     /// The host's own writes cannot be seen, so host memory always counts as written.
     unwritten: Unwritten,
-    /// For each time that the program has given it to a new user, the last operation that was queued by then.
-    reuses: VecDeque<Serial>,
+    /// For each time that the program has given a part of it to a new user: the last operation that was queued by
+    /// then, and the part.
+    reuses: VecDeque<(Serial, Range<Address>)>,
     pub origin: Origin,
 }
 
@@ -83,22 +84,30 @@ impl Allocation {
         describe(place, self.start, self.len, self.owner, &self.origin)
     }
 
-    /// Its contents will count as unwritten for the operations after `last_queued`.
-    pub fn reuse_after(&mut self, last_queued: Serial, origin: Origin) {
+    /// A part of it will count as unwritten for the operations after `last_queued`. Other parts may have other users.
+    pub fn reuse_after(&mut self, last_queued: Serial, part: Range<Address>, origin: Origin) {
         // A buffer can be taken again and again with no use. To forget a reuse can only hide a mistake.
         const MAX_REUSES: usize = 64;
-        self.origin = origin;
-        self.reuses.retain(|&earlier| earlier != last_queued);
-        self.reuses.drain(..self.reuses.len().saturating_sub(MAX_REUSES));
-        self.reuses.push_back(last_queued);
+        if part.start == self.start {
+            self.origin = origin;
+        }
+        let reuse = (last_queued, part);
+        if self.kind.is_on_device() && self.reuses.back() != Some(&reuse) {
+            self.reuses.drain(..self.reuses.len().saturating_sub(MAX_REUSES));
+            self.reuses.push_back(reuse);
+        }
     }
 
-    /// Applies the reuses that came before an operation was queued.
-    pub fn catch_up_with(&mut self, serial: Serial) {
-        let due = self.reuses.partition_point(|&last_queued| last_queued < serial);
-        if self.reuses.drain(..due).len() > 0 && self.kind.is_on_device() {
-            self.unwritten = Unwritten::all(self.len);
-        }
+    /// Applies the reuses that came before an operation was queued, to the parts that it touches. Elsewhere an earlier
+    /// user's work may not have run yet.
+    pub fn catch_up_with(&mut self, serial: Serial, touched: Range<Address>) {
+        self.reuses.retain(|(last_queued, part)| {
+            let is_due = *last_queued < serial && part.start < touched.end && touched.start < part.end;
+            if is_due {
+                self.unwritten.set((part.start - self.start) as usize..(part.end - self.start) as usize, true);
+            }
+            !is_due
+        });
     }
 
     pub fn unwritten_part(&self, address: Address, len: usize) -> Unwritten {

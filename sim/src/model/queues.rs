@@ -188,6 +188,10 @@ impl Queues {
         moment.iter().all(|(id, serial)| self.queues.get(&id).is_none_or(|queue| queue.last_finished >= serial))
     }
 
+    pub fn was_seen(&self, id: QueueId, serial: Serial) -> bool {
+        self.queues.get(&id).is_none_or(|queue| queue.last_seen >= serial)
+    }
+
     pub fn with_waiting_work(&self) -> Vec<QueueId> {
         self.queues.iter().filter(|(_, queue)| !queue.waiting.is_empty()).map(|(&id, _)| id).collect()
     }

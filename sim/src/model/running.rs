@@ -38,7 +38,9 @@ impl<'a> RunningKernel<'a> {
         let device = &mut model.devices[operation.owner.device];
         match outcome {
             Ok(()) => {}
-            Err(Code::NOT_SUPPORTED) => device.has_refused_a_kernel = true,
+            Err(Code::NOT_SUPPORTED) => {
+                device.refused_kernels.push((operation.position.queue, operation.position.serial))
+            }
             Err(code) => _ = device.fault.get_or_insert(code),
         }
     }
@@ -140,15 +142,10 @@ impl<'a> RunningKernel<'a> {
             let text = format!("{name} in {owner}, {}: wrong context for {}", who(), allocation.describe());
             model.reports.add_once(ViolationKind::WrongContext, format!("{name}, {start}"), text);
         }
-        let mut is_reported = false;
         // A kernel may poll a flag that a copy on any stream sets.
         for (how, footprint) in footprints.into_iter().filter(|(how, _)| *how != Use::AtomicRead) {
             let access = Access::of_kernel(&self.operation.position, name, how, footprint);
-            if let Some(text) = model.record_access(self.operation, handle, access)
-                && !std::mem::replace(&mut is_reported, true)
-            {
-                model.reports.add(ViolationKind::Race, text);
-            }
+            model.record_access(self.operation, handle, access);
         }
     }
 
@@ -202,7 +199,7 @@ impl GlobalMemory for RunningKernel<'_> {
         }
         self.touched.entry(allocation.start).or_insert((allocation.range().end, handle));
         let allocation = &mut model.objects[handle];
-        allocation.catch_up_with(self.operation.position.serial);
+        allocation.catch_up_with(self.operation.position.serial, address..address + 1);
         allocation.with_memory(visit);
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::kernel::Body;
 use super::memory::{AddressSpace, Allocation};
 use super::objects::{Object, Store};
 use super::queues::{Operation, Queues};
-use crate::check::Reports;
+use crate::check::{QueueId, Reports, Serial};
 use crate::code::Code;
 use crate::process::ThreadId;
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -23,8 +23,8 @@ pub(super) struct Device {
     pub used_memory: usize,
     /// The error of a kernel that faulted, which all later calls on the device get.
     pub fault: Option<Code>,
-    /// A kernel has reached something that is not simulated, and no wait has failed for that yet.
-    pub has_refused_a_kernel: bool,
+    /// The kernels that have reached something that is not simulated, and for which no wait has failed yet.
+    pub refused_kernels: Vec<(QueueId, Serial)>,
 }
 
 #[derive(Default)]

@@ -23,7 +23,7 @@ impl Call {
                 retains: 0,
                 used_memory: 0,
                 fault: None,
-                has_refused_a_kernel: false,
+                refused_kernels: Vec::new(),
             });
         }
         process::start();
