@@ -171,6 +171,7 @@ async fn done_yields_a_kernels_fault() -> Result<()> {
     gate.open();
     refused(queued_before.await, &["ILLEGAL_ADDRESS"]);
     refused(stream.done().await, &["ILLEGAL_ADDRESS"]);
+    kernels::take_the_faults_report();
     Ok(())
 }
 
@@ -206,6 +207,7 @@ fn done_keeps_no_memory_after_a_fault() -> Result<()> {
     let stream = Stream::new_in(&Context::primary(0)?)?;
     Kernels::load(stream.context())?.fault(&stream)?;
     refused(stream.synchronize(), &["ILLEGAL_ADDRESS"]);
+    kernels::take_the_faults_report();
     let await_done = || drop(refused(pollster::block_on(stream.done()), &["ILLEGAL_ADDRESS"]));
     await_done();
     assert_eq!(heap::measure(|| (0..100).for_each(|_| await_done())).1, 0);

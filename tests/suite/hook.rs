@@ -99,6 +99,7 @@ fn after_a_fault_10_000_drops_print_one_line() -> Result<()> {
         .collect::<Result<Vec<_>>>()?;
     Kernels::load(&gpu)?.fault(&gpu.default_stream()?)?;
     assert!(matches!(gpu.synchronize(), Err(Error::Driver { code: ILLEGAL_ADDRESS, .. })));
+    kernels::take_the_faults_report();
     drop(all);
     settle();
     Ok(())

@@ -50,6 +50,25 @@ fn a_cubin_and_a_fatbin_load() -> Result<()> {
 }
 
 #[cuscope::test(simulator)]
+fn the_simulator_runs_the_ptx_in_a_fatbin() -> Result<()> {
+    assert_runs(FATBIN, &Context::primary(0)?)
+}
+
+#[cuscope::test(simulator)]
+fn the_simulator_refuses_a_cubin_and_says_how_to_get_ptx() -> Result<()> {
+    refused(Module::load_in(CUBIN, &Context::primary(0)?), &["NO_BINARY_FOR_GPU", "nvcc -ptx"]);
+    assert_reported(sim::ViolationKind::NotSimulated, &["nvcc -ptx"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_cubin_for_another_device_is_an_error_but_no_violation() -> Result<()> {
+    sim::set_compute_capability(8, 6);
+    refused(Module::load_in(CUBIN, &Context::primary(0)?), &["NO_BINARY_FOR_GPU", "nvcc -ptx"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
 fn every_truncation_of_a_binary_is_refused_before_the_driver_sees_it() -> Result<()> {
     let gpu = Context::primary(0)?;
     for image in [CUBIN, FATBIN] {
@@ -60,10 +79,6 @@ fn every_truncation_of_a_binary_is_refused_before_the_driver_sees_it() -> Result
             }
         });
         assert_eq!(made, [""; 0]);
-        // The whole image gets through, to a simulator that cannot run it.
-        refused(Module::load_in(image, &gpu), &["NOT_SUPPORTED"]);
-        let kinds: Vec<_> = sim::take_violations().iter().map(sim::Violation::kind).collect();
-        assert_eq!(kinds, [sim::ViolationKind::NotSimulated]);
     }
     Ok(())
 }

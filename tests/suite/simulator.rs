@@ -3,16 +3,8 @@
 use crate::support::cu::{Address, Handle, code, get, must};
 use crate::support::kernels::{Kernels, ONE_THREAD, PTX};
 use crate::support::*;
-use cuscope::sim::ViolationKind::{self, *};
+use cuscope::sim::ViolationKind::*;
 use cuscope::{Context, ContextGuard, DeviceBuffer, Event, Function, Module, Result, Stream, args, sim};
-
-/// Checks that there was exactly one violation, of this kind, and that its text has all of `parts`.
-#[track_caller]
-fn assert_reported(kind: ViolationKind, parts: &[&str]) {
-    let found = sim::take_violations();
-    assert!(found.len() == 1 && found[0].kind() == kind, "{found:#?}");
-    assert!(parts.iter().all(|part| found[0].to_string().contains(part)), "{}", found[0]);
-}
 
 #[cuscope::test(simulator)]
 fn a_release_with_no_context_current() -> Result<()> {
@@ -246,7 +238,10 @@ fn a_kernel_that_writes_what_it_was_given_to_read() -> Result<()> {
     // SAFETY: not upheld, on purpose; the simulator's memory comes to no harm.
     streams.iter().try_for_each(|stream| unsafe { kernels.poke.launch(stream, ONE_THREAD, args![&shared, 1u32]) })?;
     gpu.synchronize()?;
-    assert_reported(Race, &["kernel `poke`", &format!("made at {}", file!())]);
+    let found = sim::take_violations();
+    assert_eq!(found.iter().map(sim::Violation::kind).collect::<Vec<_>>(), [Argument, Race]);
+    let parts = ["kernel `poke`", &format!("made at {}", file!())];
+    assert!(found.iter().all(|found| parts.iter().all(|part| found.to_string().contains(part))), "{found:#?}");
     Ok(())
 }
 
@@ -258,10 +253,10 @@ fn launch_a_kernel_named_nothing(stream: &Stream) -> Result<()> {
 }
 
 #[cuscope::test(simulator)]
-fn a_kernel_with_no_closure() -> Result<()> {
-    refused(launch_a_kernel_named_nothing(&Stream::new_in(&Context::primary(0)?)?), &["NOT_SUPPORTED"]);
-    assert_reported(NotSimulated, &["`nothing`", "register_kernel"]);
-    Ok(())
+fn a_kernel_needs_no_closure() -> Result<()> {
+    let stream = Stream::new_in(&Context::primary(0)?)?;
+    launch_a_kernel_named_nothing(&stream)?;
+    stream.synchronize()
 }
 
 #[cuscope::test(simulator, allow_leaks)]

@@ -301,6 +301,7 @@ pub fn after_a_kernel_fault(make: Make) -> Result<()> {
         stream.synchronize()
     };
     assert!(matches!(fails(), Err(Error::Driver { call: "cuStreamSynchronize", code: ILLEGAL_ADDRESS, .. })));
+    kernels::take_the_faults_report();
     assert_current(None);
     drop((kernels, stream));
     settle();

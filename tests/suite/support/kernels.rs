@@ -1,4 +1,4 @@
-//! The kernels of `fixtures/kernels.ptx`, with their twins for the simulator.
+//! The kernels of `fixtures/kernels.ptx`.
 
 use super::cu::{get, must};
 use cuscope::{Context, DeviceBuffer, Function, LaunchConfig, Module, Result, Stream, args, sim};
@@ -10,14 +10,8 @@ pub const PTX: &str = include_str!("../../fixtures/kernels.ptx");
 const GATE_NANOSECONDS: &str = "60000000000";
 pub const ONE_THREAD: LaunchConfig = LaunchConfig::new([1; 3], [1; 3]);
 
+/// A closure stands in for `hold`, which would otherwise keep a core busy.
 pub fn register() {
-    sim::register_kernel("poke", |k| k.write(k.arg(0), &[k.arg::<u32>(1)]));
-    sim::register_kernel("wide", |k| k.write(k.arg(0), &[k.arg::<u32>(15)]));
-    sim::register_kernel("add", |k| {
-        let (mut values, amount) = (k.read::<u32>(k.arg(0), k.arg::<u32>(2) as usize)?, k.arg(3));
-        values.iter_mut().for_each(|value| *value = value.wrapping_add(amount));
-        k.write(k.arg(1), &values)
-    });
     sim::register_kernel("hold", |k| {
         // SAFETY: the argument is the address of a `Gate`'s flag, which is never freed.
         let (flag, start) = (unsafe { &*(k.arg::<u64>(0) as *const AtomicU32) }, Instant::now());
@@ -122,9 +116,20 @@ impl Kernels {
         unsafe { self.add.launch(stream, LaunchConfig::for_elements(count), args![source, target, count, amount]) }
     }
 
-    /// Queues a kernel that faults.
+    /// Queues a kernel that faults. Once it has, call [`take_the_faults_report`].
     pub fn fault(&self, stream: &Stream) -> Result<()> {
         // SAFETY: no memory is at that address, so the write harms only the device's state.
         unsafe { self.poke.launch(stream, ONE_THREAD, args![8u64, 1u32]) }
+    }
+}
+
+/// Expects the violation that the simulator gives for [`Kernels::fault`].
+#[track_caller]
+pub fn take_the_faults_report() {
+    if sim::is_active() {
+        super::assert_reported(
+            sim::ViolationKind::InvalidAccess,
+            &["kernel `poke`", "0x8, which is near no allocation"],
+        );
     }
 }

@@ -64,6 +64,16 @@ pub fn refused<T: Debug>(result: Result<T>, parts: &[&str]) -> Error {
     error
 }
 
+/// Checks that there was exactly one violation, of this kind, and that its text has all of `parts`.
+#[track_caller]
+pub fn assert_reported(kind: sim::ViolationKind, parts: &[&str]) {
+    let found = sim::take_violations();
+    assert!(found.len() == 1 && found[0].kind() == kind, "{found:#?}");
+    for part in parts {
+        assert!(found[0].to_string().contains(part), "{part:?} is not in: {}", found[0]);
+    }
+}
+
 /// For `stderr = silent`.
 pub fn silent(stderr: &str) {
     assert_eq!(stderr, "");
