@@ -25,6 +25,7 @@ macro_rules! conformance {
 mod capture;
 mod contexts;
 mod memory;
+mod modules;
 mod work;
 
 use crate::support::codes::*;

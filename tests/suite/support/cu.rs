@@ -156,8 +156,12 @@ functions! {
     cuModuleLoad(out: *mut Handle, path: *const c_char);
     cuModuleLoadData(out: *mut Handle, image: *const c_char);
     cuModuleLoadDataEx(out: *mut Handle, image: *const c_char, count: u32, options: *mut i32, values: *mut usize);
+    cuModuleLoadFatBinary(out: *mut Handle, image: *const u8);
     cuModuleUnload(module: Handle);
     cuModuleGetFunction(out: *mut Handle, module: Handle, name: *const c_char);
+    cuModuleGetGlobal_v2(address: *mut Address, size: *mut usize, module: Handle, name: *const c_char);
+    cuFuncSetAttribute(function: Handle, attribute: i32, value: i32);
+    cuLaunchCooperativeKernel(function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, args: *mut *const c_void);
     cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
     cuLaunchKernel(function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, args: *mut *const c_void, extra: *mut *mut c_void);
 }
