@@ -7,6 +7,7 @@ mod bound;
 mod buffers;
 mod conformance;
 mod costs;
+mod execution;
 mod exit;
 mod futures;
 mod harness;
