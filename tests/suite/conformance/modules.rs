@@ -5,7 +5,7 @@ use crate::support::cu::Address;
 use std::ffi::c_void;
 
 const HEADER: &str = ".version 8.0\n.target sm_70\n.address_size 64\n";
-const CUBIN: &[u8] = include_bytes!("../../fixtures/kernels.sm_90.cubin");
+const CUBIN_FOR_SM_80: &[u8] = include_bytes!("../../fixtures/kernels.sm_80.cubin");
 const FATBIN: &[u8] = include_bytes!("../../fixtures/kernels.fatbin");
 const MAX_DYNAMIC_SHARED: i32 = 8;
 const CARVEOUT: i32 = 9;
@@ -197,13 +197,8 @@ conformance! {
         check_loads(&["sm_89", "sm_90", "sm_90a"].map(|target| (with_header("8.8", target), SUCCESS)));
         check_loads(&["sm_100", "sm_100f", "sm_120a"].map(|target| (with_header("8.8", target), INVALID_PTX)));
         check_loads(&[(HEADER.replace("64", "32") + ".entry k() { ret; }", INVALID_PTX)]);
-
-        // The architecture is a byte of the ELF header's flags: the second from ABI version 8 on.
-        let mut for_sm_80 = CUBIN.to_vec();
-        let architecture = &mut for_sm_80[if CUBIN[8] < 8 { 48 } else { 49 }];
-        assert_eq!(std::mem::replace(architecture, 80), 90);
         answers! {
-            cuModuleLoadData(&mut 0, aligned(&for_sm_80).as_ptr().cast()) => NO_BINARY_FOR_GPU;
+            cuModuleLoadData(&mut 0, aligned(CUBIN_FOR_SM_80).as_ptr().cast()) => NO_BINARY_FOR_GPU;
         }
     }
 
