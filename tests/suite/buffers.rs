@@ -145,21 +145,21 @@ fn empty_buffers_and_zero_sized_elements_allocate_nothing() -> Result<()> {
 fn foreign_memory_is_ordered_with_its_stream_and_not_freed() -> Result<()> {
     let gpu = Context::primary(0)?;
     let (_scope, kernels, ours) = (gpu.enter()?, Kernels::load(&gpu)?, Stream::new()?);
-    let (memory, raw) = (foreign::allocate(4 * LARGE), foreign::stream());
-    let source = DeviceBuffer::from_slice(&vec![5; LARGE])?;
+    let (memory, raw) = (foreign::allocate(4 * large()), foreign::stream());
+    let source = DeviceBuffer::from_slice(&vec![5; large()])?;
     // SAFETY: the stream is destroyed only after `settle`.
     let theirs = unsafe { Stream::borrow_raw(raw as _, &gpu) }?;
     let gate = kernels.hold(&theirs)?;
-    must!(cuMemsetD32Async(memory, 1, LARGE, raw));
+    must!(cuMemsetD32Async(memory, 1, large(), raw));
     // SAFETY: its one pending use is on that stream, and it is not touched until the drop.
-    let mut tensor = unsafe { DeviceBuffer::<u32>::borrow_raw(memory, LARGE, &theirs) }?;
+    let mut tensor = unsafe { DeviceBuffer::<u32>::borrow_raw(memory, large(), &theirs) }?;
     kernels.add(&ours, &source, &mut tensor, 2)?;
     drop((tensor, theirs));
     must!(cuMemsetD32Async(memory, 3, 1, raw));
     gate.open();
     must!(cuStreamSynchronize(raw));
-    let values = foreign::read(memory, 4 * LARGE);
-    assert_eq!((values[0], values[4], values[4 * LARGE - 4]), (3, 7, 7));
+    let values = foreign::read(memory, 4 * large());
+    assert_eq!((values[0], values[4], values[4 * large() - 4]), (3, 7, 7));
     settle();
     must!(cuMemFree_v2(memory));
     must!(cuStreamDestroy_v2(raw));

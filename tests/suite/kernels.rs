@@ -155,7 +155,7 @@ fn a_module_is_dropped_while_its_kernel_runs() -> Result<()> {
     let gpu = Context::primary(0)?;
     let (kernels, stream) = (Kernels::load(&gpu)?, Stream::new_in(&gpu)?);
     let (source, mut target) =
-        (DeviceBuffer::from_slice_in(&pattern(LARGE, 0), &gpu)?, DeviceBuffer::zeroed_in(LARGE, &gpu)?);
+        (DeviceBuffer::from_slice_in(&pattern(large(), 0), &gpu)?, DeviceBuffer::zeroed_in(large(), &gpu)?);
     let gate = kernels.hold(&stream)?;
     kernels.add(&stream, &source, &mut target, 8)?;
     drop(kernels);

@@ -12,7 +12,7 @@ struct Rig {
     gpu: Context,
     kernels: Kernels,
     streams: [Stream; 3],
-    /// Holds `pattern(LARGE, 1)`.
+    /// Holds `pattern(large(), 1)`.
     data: DeviceBuffer<u32>,
     has_waits: bool,
 }
@@ -21,13 +21,13 @@ impl Rig {
     fn new() -> Result<Self> {
         let gpu = Context::primary(0)?;
         let streams = [Stream::new_in(&gpu)?, Stream::new_in(&gpu)?, Stream::new_in(&gpu)?];
-        let data = DeviceBuffer::from_slice_in(&pattern(LARGE, 1), &gpu)?;
+        let data = DeviceBuffer::from_slice_in(&pattern(large(), 1), &gpu)?;
         Ok(Self { kernels: Kernels::load(&gpu)?, gpu, streams, data, has_waits: true })
     }
 
     /// Zeros on a stream, already written.
     fn blank(&self, stream: usize) -> Result<DeviceBuffer<u32>> {
-        let buffer = DeviceBuffer::zeroed_in(LARGE, &self.streams[stream])?;
+        let buffer = DeviceBuffer::zeroed_in(large(), &self.streams[stream])?;
         self.streams[stream].synchronize().map(|()| buffer)
     }
 
@@ -48,14 +48,14 @@ fn let_races_run() {
 fn reuse_after_drop(rig: &Rig, place: &impl cuscope::Place) -> Result<()> {
     let Rig { kernels, streams: [first, second, _], data, .. } = rig;
     let mut seen = rig.blank(1)?;
-    let mut buffer = DeviceBuffer::zeroed_in(LARGE, place)?;
+    let mut buffer = DeviceBuffer::zeroed_in(large(), place)?;
     kernels.add(first, data, &mut buffer, 0)?;
     // So that, without waits, the free runs at once and its address is reused.
     first.synchronize()?;
     let gate = kernels.hold(second)?;
     kernels.add(second, &buffer, &mut seen, 0)?;
     drop(buffer);
-    let overwriting = DeviceBuffer::<u32>::zeroed_in(LARGE, place)?;
+    let overwriting = DeviceBuffer::<u32>::zeroed_in(large(), place)?;
     rig.open(gate, &rig.gpu)?;
     assert_pattern(&seen.to_vec()?, 1);
     assert_eq!(overwriting.slice(..2)?.to_vec()?, [0, 0]);
@@ -168,7 +168,7 @@ races! {
     }
 
     fn a_copy_across_contexts_waits_for_the_source(rig) {
-        let (mut source, mut target) = (rig.blank(0)?, DeviceBuffer::zeroed_in(LARGE, &other_context()?)?);
+        let (mut source, mut target) = (rig.blank(0)?, DeviceBuffer::zeroed_in(large(), &other_context()?)?);
         let gate = rig.kernels.hold(&rig.streams[1])?;
         rig.kernels.add(&rig.streams[1], &rig.data, &mut source, 4)?;
         target.copy_from(&source)?;
@@ -177,7 +177,7 @@ races! {
     }
 
     fn the_source_waits_for_a_copy_across_contexts(rig) {
-        let (mut source, mut target) = (rig.blank(0)?, DeviceBuffer::zeroed_in(LARGE, &other_context()?)?);
+        let (mut source, mut target) = (rig.blank(0)?, DeviceBuffer::zeroed_in(large(), &other_context()?)?);
         source.copy_from(&rig.data)?;
         let far_kernels = Kernels::load(target.context())?;
         let gate = far_kernels.hold(target.stream())?;
@@ -194,16 +194,16 @@ races! {
         second.synchronize()?;
         let gate = rig.kernels.hold(second)?;
         let scope = rig.gpu.enter()?;
-        must!(cuMemsetD32Async(address, 7, LARGE, second.as_raw() as _));
+        must!(cuMemsetD32Async(address, 7, large(), second.as_raw() as _));
         drop(scope);
         seen.copy_from_on(&buffer, first)?;
         rig.open(gate, &rig.gpu)?;
-        assert_eq!(seen.slice(LARGE - 1..)?.to_vec()?, [7]);
+        assert_eq!(seen.slice(large() - 1..)?.to_vec()?, [7]);
     }
 
     fn pinned_memory_passes_between_streams(rig) {
         let ([first, second, _], mut seen) = (&rig.streams, rig.blank(1)?);
-        let mut staging = PinnedBuffer::zeroed_in(LARGE, first)?;
+        let mut staging = PinnedBuffer::zeroed_in(large(), first)?;
         let gate = rig.kernels.hold(first)?;
         rig.data.copy_to_pinned(&mut staging, first)?;
         seen.copy_from_pinned(&staging, second)?;
@@ -216,7 +216,7 @@ races! {
 fn a_buffer_outlives_the_stream_that_made_it() -> Result<()> {
     let rig = Rig::new()?;
     let maker = Stream::new_in(&rig.gpu)?;
-    let mut buffer = DeviceBuffer::zeroed_in(LARGE, &maker)?;
+    let mut buffer = DeviceBuffer::zeroed_in(large(), &maker)?;
     let gate = rig.kernels.hold(&maker)?;
     rig.kernels.add(&maker, &rig.data, &mut buffer, 1)?;
     drop((maker, rig));
@@ -228,7 +228,7 @@ fn a_buffer_outlives_the_stream_that_made_it() -> Result<()> {
 fn a_reader_overlaps_with_the_writers_stream_once_the_write_is_known_done() -> Result<()> {
     let rig = Rig::new()?;
     let ([first, second, _], mut seen_first, mut seen_second) = (&rig.streams, rig.blank(0)?, rig.blank(1)?);
-    let shared = DeviceBuffer::from_slice_in(&pattern(LARGE, 1), first)?;
+    let shared = DeviceBuffer::from_slice_in(&pattern(large(), 1), first)?;
     let gate = rig.kernels.hold(first)?;
     rig.kernels.add(first, &shared, &mut seen_first, 0)?;
     rig.kernels.add(second, &shared, &mut seen_second, 0)?;

@@ -16,6 +16,11 @@ use std::time::{Duration, Instant};
 /// Enough elements of four bytes that a missing wait shows on a real GPU.
 pub const LARGE: usize = 4 << 20;
 
+/// For a test that runs kernels over them. The simulator finds a missing wait at any size, and is slow at a large one.
+pub fn large() -> usize {
+    if sim::is_active() { LARGE / 64 } else { LARGE }
+}
+
 /// A context other than device 0's primary: on a second device if there is one.
 pub fn other_context() -> Result<Context> {
     if Device::count()? > 1 { Context::primary(1) } else { Context::create(0) }
