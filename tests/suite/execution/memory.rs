@@ -25,15 +25,26 @@ fn a_write_past_an_allocation_faults() -> Result<()> {
     Ok(())
 }
 
-#[cuscope::test(simulator, allow_leaks)]
-fn a_use_after_free_faults() -> Result<()> {
+fn use_after(free: impl FnOnce(DeviceBuffer<u32>)) -> Result<()> {
     let rig = Rig::new()?;
     let (mut buffer, made) = rig.zeroes(LEN)?;
     let address = buffer.device_ptr_mut(&rig.stream)?;
-    drop(buffer);
+    free(buffer);
     refused(rig.run("fill", GRID, args![address, 4u32]), &["ILLEGAL_ADDRESS"]);
     assert_reported(InvalidAccess, &["kernel `fill`", &at(0, 0, "fill's store"), "freed device memory", &made]);
     Ok(())
+}
+
+#[cuscope::test(simulator, allow_leaks)]
+fn pool_memory_is_used_after_its_free() -> Result<()> {
+    use_after(drop)
+}
+
+#[cuscope::test(simulator, allow_leaks)]
+fn plain_memory_is_used_after_its_free() -> Result<()> {
+    sim::set_memory_pools(false);
+    // A drop would keep the block for reuse.
+    use_after(|buffer| buffer.close().unwrap())
 }
 
 #[cuscope::test(simulator)]
@@ -209,7 +220,7 @@ fn another_devices_pool_memory_faults_despite_peer_access() -> Result<()> {
 }
 
 #[cuscope::test(simulator)]
-fn a_closure_that_touches_another_devices_pool_memory() -> Result<()> {
+fn a_closure_may_not_touch_another_devices_pool_memory_despite_peer_access() -> Result<()> {
     sim::register_kernel("tally", |k| k.write(k.arg(0), &[1u32]));
     let (rig, owner) = (Rig::on(0)?, Rig::on(1)?);
     let (mut theirs, made) = owner.zeroes(1)?;
