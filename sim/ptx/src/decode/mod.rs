@@ -24,6 +24,9 @@ pub(crate) use names::Symbol;
 use crate::modifiers::{Modifiers, Refusal};
 use crate::syntax::{Operand, Parsed};
 
+/// Decoding takes quadratic time in the number of modifiers. The longest opcodes of PTX have about 130 bytes.
+const MAX_OPCODE_BYTES: usize = 512;
+
 type Decoded<T = ()> = Result<T, Refusal>;
 
 fn invalid<T>(message: impl Into<String>) -> Decoded<T> {
@@ -37,6 +40,9 @@ fn exactly<'o, 'a, const N: usize>(operands: &'o [Operand<'a>]) -> Decoded<&'o [
 
 impl<'a> Builder<'a> {
     pub fn add_instruction(&mut self, opcode: &str, operands: &[Operand<'a>]) -> Parsed {
+        if opcode.len() > MAX_OPCODE_BYTES {
+            return Err(self.error(format!("an opcode may have at most {MAX_OPCODE_BYTES} bytes")));
+        }
         self.temporaries_in_use = 0;
         match self.decode(opcode, operands) {
             Ok(()) => {}

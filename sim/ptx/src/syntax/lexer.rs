@@ -14,6 +14,8 @@ pub enum Token<'a> {
     Text(&'a str),
     /// Punctuation, an operator, or a character that PTX does not have.
     Sign(&'a str),
+    /// A `/*` with no `*/`, and all the text after it.
+    OpenComment,
     End,
 }
 
@@ -75,7 +77,7 @@ impl<'a> Tokens<'a> {
 
     /// Takes the tokens up to `sign`, and that too.
     pub fn skip_past(&mut self, sign: &str) -> Parsed {
-        while self.next != Token::Sign(sign) && self.next != Token::End {
+        while self.next != Token::Sign(sign) && !matches!(self.next, Token::OpenComment | Token::End) {
             self.take();
         }
         self.expect(sign)
@@ -113,6 +115,7 @@ impl<'a> Tokens<'a> {
             Token::Word(text) | Token::Number(text) | Token::Sign(text) => format!("`{}`", text.escape_debug()),
             Token::Directive(text) => format!("`.{text}`"),
             Token::Text(_) => "a string".to_owned(),
+            Token::OpenComment => "a comment that never ends".to_owned(),
             Token::End => "the end of the text".to_owned(),
         };
         self.error(format!("syntax error: expected {what}, but found {found}"))
@@ -152,6 +155,7 @@ fn is_in_name(byte: u8) -> bool {
 fn first_token(text: &str) -> (Token<'_>, usize) {
     match text.as_bytes() {
         [] => (Token::End, 0),
+        [b'/', b'*', ..] => (Token::OpenComment, text.len()),
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
             let len = number_len(text);
             (Token::Number(&text[..len]), len)
