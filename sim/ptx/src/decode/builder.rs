@@ -139,21 +139,17 @@ impl<'a> Builder<'a> {
         self.open_scope();
     }
 
-    pub fn end_function(&mut self, index: usize, has_body: bool) -> Parsed {
+    pub fn end_function(&mut self, index: usize) -> Parsed {
         self.close_scope();
         self.check_limits()?;
         self.function.code.end = self.module.code.len();
         self.resolve_labels()?;
-        let earlier = &self.module.functions[index];
-        match (earlier.code.is_empty(), has_body) {
-            (true, _) => {
-                self.function.is_address_taken = earlier.is_address_taken;
-                self.module.functions[index] = std::mem::take(&mut self.function);
-                Ok(())
-            }
-            (false, false) => Ok(()),
-            (false, true) => Err(self.error(format!("`{}` is defined twice", earlier.name))),
+        let earlier = &mut self.module.functions[index];
+        if earlier.code.is_empty() {
+            self.function.is_address_taken = earlier.is_address_taken;
+            *earlier = std::mem::take(&mut self.function);
         }
+        Ok(())
     }
 
     /// Replaces the numbers from `use_label` with the labels' places.

@@ -14,11 +14,12 @@ impl Parser<'_> {
         }
         self.builder.begin_function();
         self.builder.function.results = self.bracketed(Self::slot)?;
-        self.builder.line = self.tokens.line();
+        let line = self.tokens.line();
+        self.builder.line = line;
         let index = self.builder.declare_function(self.tokens.name()?)?;
         self.builder.function.parameters = self.bracketed(Self::slot)?;
         self.directives(&mut Kernel::default())?;
-        self.body_or_semicolon(index).map(drop)
+        self.body_or_semicolon(index, line).map(drop)
     }
 
     /// `.entry name (parameters)`, and a body or a semicolon.
@@ -35,22 +36,26 @@ impl Parser<'_> {
         if kernel.required_block.is_some() && kernel.max_threads.is_some() {
             return Err(ParseError::invalid(line, "a kernel cannot have both `.maxntid` and `.reqntid`"));
         }
-        if self.body_or_semicolon(function)? {
+        if self.body_or_semicolon(function, line)? {
             self.builder.module.unsupported.extend(kernel.unsupported.clone());
             self.builder.module.kernels.push(kernel);
         }
         Ok(())
     }
 
-    /// Says whether there was a body.
-    fn body_or_semicolon(&mut self, function: usize) -> Parsed<bool> {
+    /// Says whether there was a body. `line` is that of the function's name.
+    fn body_or_semicolon(&mut self, function: usize, line: u32) -> Parsed<bool> {
         let has_body = self.tokens.peek() == Token::Sign("{");
+        let earlier = &self.builder.module.functions[function];
+        if has_body && !earlier.code.is_empty() {
+            return Err(ParseError::invalid(line, format!("`{}` is defined twice", earlier.name)));
+        }
         if has_body {
             self.body()?;
         } else {
             self.tokens.expect(";")?;
         }
-        self.builder.end_function(function, has_body).map(|()| has_body)
+        self.builder.end_function(function).map(|()| has_body)
     }
 
     /// Reads a list in round brackets, if there is one.
