@@ -31,6 +31,9 @@ pub struct Builder<'a> {
     pub(super) decoded: FxHashMap<String, (usize, Arc<Arithmetic>)>,
     /// The line of each function's first call.
     pub(super) first_calls: BTreeMap<usize, u32>,
+    /// The function's `.param` variables whose scope has ended, by their name, size and alignment. Each call declares
+    /// its own, so without using them again a function with many calls would overflow its stack.
+    pub(super) spare_parameters: FxHashMap<(&'a str, u64, u64), usize>,
     carry: Option<Register>,
     immediates: FxHashMap<u64, u32>,
     aliases: Vec<(usize, usize)>,
@@ -108,6 +111,11 @@ impl<'a> Builder<'a> {
         alignment: u64,
         is_extern: bool,
     ) -> Parsed<Symbol> {
+        if space == Space::Param
+            && let Some(index) = self.spare_parameters.remove(&(name, size, alignment))
+        {
+            return self.define(name, Symbol::Variable(space, index));
+        }
         let (layout, most) = match space {
             Space::Shared if is_extern && size == 0 => return self.define(name, Symbol::DynamicShared),
             Space::Shared => (&mut self.module.shared, WINDOW_LEN),
@@ -135,6 +143,7 @@ impl<'a> Builder<'a> {
             Function { code: start..start, registers: Register::SINK.0 as usize + 1, ..Function::default() };
         self.location = Location::default();
         self.temporaries.clear();
+        self.spare_parameters = FxHashMap::default();
         self.carry = None;
         self.open_scope();
     }

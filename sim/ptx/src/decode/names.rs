@@ -65,6 +65,12 @@ impl<'a> Builder<'a> {
 
     pub fn close_scope(&mut self) {
         let Some(scope) = self.inner_scopes.pop() else { return };
+        for (name, symbol) in scope.symbols {
+            if let Symbol::Variable(Space::Param, index) = symbol {
+                let variable = &self.function.locals.variables[index];
+                self.spare_parameters.insert((name, variable.size, variable.alignment), index);
+            }
+        }
         for index in scope.unresolved {
             let label_use = &mut self.label_uses[index];
             label_use.target = scope.labels.get(label_use.name).copied();
