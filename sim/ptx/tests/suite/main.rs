@@ -1,0 +1,9 @@
+//! Tests of the parser, the scheduler and the checks, through the public API. `case.rs` says how to read them.
+
+mod case;
+
+mod accesses;
+mod async_copies;
+mod reports;
+mod unwritten;
+mod views;
