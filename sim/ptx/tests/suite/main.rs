@@ -4,6 +4,9 @@ mod case;
 
 mod accesses;
 mod async_copies;
+mod ordering;
+mod race_oracle;
+mod races;
 mod reports;
 mod unwritten;
 mod views;
