@@ -4,9 +4,13 @@ mod case;
 
 mod accesses;
 mod async_copies;
+mod calls;
 mod ordering;
+mod output;
+mod progress;
 mod race_oracle;
 mod races;
 mod reports;
+mod unsupported;
 mod unwritten;
 mod views;
