@@ -7,6 +7,7 @@ mod async_copies;
 mod calls;
 mod declarations;
 mod errors;
+mod fuzz;
 mod large_modules;
 mod ordering;
 mod output;
