@@ -59,7 +59,7 @@ impl AccessKind {
         match self.strength {
             Strength::Weak => None,
             Strength::Uncached => Some(Scope::Device),
-            Strength::Strong(scope) => Some(scope),
+            Strength::Strong(scope) | Strength::Relaxed(scope) => Some(scope),
         }
     }
 
@@ -386,7 +386,7 @@ pub enum Use {
 
 impl Use {
     fn of(kind: AccessKind) -> Self {
-        match (matches!(kind.strength, Strength::Strong(_)), kind.writes()) {
+        match (matches!(kind.strength, Strength::Strong(_) | Strength::Relaxed(_)), kind.writes()) {
             (false, false) => Self::Read,
             (false, true) => Self::Write,
             (true, false) => Self::AtomicRead,

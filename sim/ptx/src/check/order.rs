@@ -43,6 +43,8 @@ pub enum Distance {
 struct ThreadClocks {
     /// What comes before the thread's next access.
     known: Clock,
+    /// What its relaxed reads have found, which it will know after its next fence.
+    pending: Clock,
     /// What came before its last fence, and before its last one for the whole device.
     fenced_for_block: Clock,
     fenced_for_device: Clock,
@@ -51,6 +53,7 @@ struct ThreadClocks {
 impl ThreadClocks {
     fn join(&mut self, other: &Self) {
         self.known.join(&other.known);
+        self.pending.join(&other.pending);
         self.fenced_for_block.join(&other.fenced_for_block);
         self.fenced_for_device.join(&other.fenced_for_device);
     }
@@ -179,8 +182,12 @@ impl BlockOrder {
         self.share(0..self.threads.len());
     }
 
-    pub fn fence(&mut self, warp: usize, lanes: Lanes, scope: Scope) {
+    /// A fence with no scope only acquires.
+    pub fn fence(&mut self, warp: usize, lanes: Lanes, scope: Option<Scope>) {
         for lane in lanes.iter() {
+            let clocks = self.clocks(warp, lane);
+            clocks.known.join(&std::mem::take(&mut clocks.pending));
+            let Some(scope) = scope else { continue };
             let past = self.past_of(warp, Lanes::only(lane));
             let clocks = self.clocks(warp, lane);
             if scope == Scope::Device {
@@ -218,11 +225,20 @@ impl Releases {
     }
 
     /// A strong read by a thread takes what has been passed on there.
-    pub fn acquire(&self, order: &mut BlockOrder, thread: usize, scope: Scope, address: u64, size: usize) {
+    pub fn acquire(
+        &self,
+        order: &mut BlockOrder,
+        thread: usize,
+        scope: Scope,
+        is_relaxed: bool,
+        address: u64,
+        size: usize,
+    ) {
         for word in words(address, size) {
             let for_device = self.for_device.get(&word).filter(|_| scope == Scope::Device);
             for clock in [for_device, self.for_block.get(&(order.block, word))].into_iter().flatten() {
-                order.learn(thread / WARP_SIZE, Lanes::only(thread % WARP_SIZE), clock);
+                let clocks = order.clocks(thread / WARP_SIZE, thread % WARP_SIZE);
+                if is_relaxed { clocks.pending.join(clock) } else { clocks.known.join(clock) }
             }
         }
     }

@@ -47,20 +47,21 @@ fn without_hints<'o, 'a>(words: &mut Modifiers<'_>, operands: &'o [Operand<'a>])
 }
 
 impl<'a> Builder<'a> {
-    /// Takes an access's ordering and scope. A release becomes a fence before it, and every strong read acquires.
-    fn ordering(&mut self, words: &mut Modifiers<'_>) -> (bool, Scope) {
+    /// Takes an access's ordering and scope. A release becomes a fence before it.
+    fn ordering<'m>(&mut self, words: &mut Modifiers<'m>) -> (Option<&'m str>, Scope) {
         let (order, scope) = (words.take_any(&["volatile", "relaxed", "acquire", "release", "acq_rel"]), scope(words));
         if matches!(order, Some("release" | "acq_rel")) {
-            self.emit(Op::Fence(scope));
+            self.emit(Op::Fence(Some(scope)));
         }
-        (order.is_some(), scope)
+        (order, scope)
     }
 
     fn strength(&mut self, words: &mut Modifiers<'_>) -> Strength {
         words.take_any(&["weak", "mmio"]);
         words.take("nc");
         match (self.ordering(words), words.take_any(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"])) {
-            ((true, scope), _) => Strength::Strong(scope),
+            ((Some("relaxed"), scope), _) => Strength::Relaxed(scope),
+            ((Some(_), scope), _) => Strength::Strong(scope),
             (_, Some("cg" | "cv" | "wt")) => Strength::Uncached,
             _ => Strength::Weak,
         }
@@ -120,9 +121,7 @@ impl<'a> Builder<'a> {
         }
         words.take_with(|word| word.starts_with("sync_restrict").then_some(()));
         let (order, scope) = (words.take_any(&["sc", "acq_rel", "release", "acquire"]), scope(words));
-        if order != Some("acquire") {
-            self.emit(Op::Fence(scope));
-        }
+        self.emit(Op::Fence(Some(scope).filter(|_| order != Some("acquire"))));
         Ok(())
     }
 

@@ -72,7 +72,8 @@ pub enum Op {
     Load(Box<Load>),
     Store(Box<Store>),
     Atomic(Box<Atomic>),
-    Fence(Scope),
+    /// With `None` it only acquires.
+    Fence(Option<Scope>),
     CopyAsync(Box<CopyAsync>),
     CommitCopies,
     /// Waits until no more than so many groups of asynchronous copies are pending.
@@ -185,8 +186,10 @@ pub enum Strength {
     Weak,
     /// Weak by PTX's rules, but it bypasses the L1 cache. CUB used such accesses as atomics until version 2.1.
     Uncached,
-    /// Atomic or volatile.
+    /// Atomic or volatile. Its read acquires, even if it does not say so, as code from before Volta expects.
     Strong(Scope),
+    /// `ld.relaxed` or `st.relaxed`. Its read acquires only once a fence follows.
+    Relaxed(Scope),
 }
 
 pub struct Load {

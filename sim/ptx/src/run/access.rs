@@ -286,7 +286,15 @@ impl<'a> Runner<'_, 'a> {
         if let Some(scope) = kind.scope().filter(|_| block.order.has_clocks() || !releases.is_empty()) {
             for lane in served.lanes.iter() {
                 if !kind.writes() || kind.is_atomic() {
-                    releases.acquire(&mut block.order, warp * WARP_SIZE + lane, scope, addresses[lane], size);
+                    let is_relaxed = matches!(kind.strength, Strength::Relaxed(_));
+                    releases.acquire(
+                        &mut block.order,
+                        warp * WARP_SIZE + lane,
+                        scope,
+                        is_relaxed,
+                        addresses[lane],
+                        size,
+                    );
                 }
                 if kind.writes() {
                     releases.release(&block.order, warp * WARP_SIZE + lane, scope, addresses[lane], size);
