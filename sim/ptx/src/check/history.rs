@@ -14,7 +14,7 @@
 
 use super::Thread;
 use super::order::{BlockOrder, Distance};
-use super::page::{PAGE_BYTES, PLANES, Page, Record};
+use super::page::{PAGE_BYTES, Page, Record};
 use crate::lanes::{Lanes, Row, WARP_SIZE};
 use crate::program::{Pc, Scope, Strength};
 use rustc_hash::FxHashMap;
@@ -25,7 +25,9 @@ const MAX_STAMPS: usize = (1 << (Record::BITS - THREAD_BITS)) - 1;
 
 /// The two planes of plain writes, and as bits, the planes of all writes.
 const PLAIN_WRITES: [usize; 2] = [2, 3];
-const ALL_WRITES: u8 = 0b1100_1100;
+const ALL_WRITES: u16 = 0b1100_1100;
+/// The plane of a plain write whose value has been replaced since. No later store can be equal to both.
+const OVERWRITTEN: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effect {
@@ -139,11 +141,13 @@ impl Newcomer<'_> {
     /// An earlier access to the unit that this one races with.
     #[inline(always)]
     fn find_race(&self, page: &Page, unit: usize) -> Option<Record> {
-        let planes = page.planes_in_use & if self.kind.writes() { u8::MAX } else { ALL_WRITES };
+        let planes = page.planes_in_use & if self.kind.writes() { u16::MAX } else { ALL_WRITES };
         for plane in Lanes(planes.into()).iter() {
             let record = page.get(plane, unit);
             let distance = self.distance(record);
-            if distance != Distance::Ordered && !self.is_harmless(record, distance, page, unit) {
+            if distance != Distance::Ordered
+                && (plane == OVERWRITTEN || !self.is_harmless(record, distance, page, unit))
+            {
                 return Some(record);
             }
         }
@@ -197,6 +201,10 @@ impl Newcomer<'_> {
         let race = self.find_race(page, unit);
         let first = self.kind.first_plane();
         if first == PLAIN_WRITES[0] && self.is_changing {
+            match page.get(first, unit) {
+                0 => {}
+                replaced => set(page, OVERWRITTEN, replaced),
+            }
             set(page, first, record);
             if page.get(first + 1, unit) != 0 {
                 set(page, first + 1, 0);
@@ -298,10 +306,10 @@ impl History {
             return None;
         }
         let has_records =
-            |planes: u8| Lanes((planes & page.planes_in_use).into()).iter().any(|plane| page.get(plane, unit) != 0);
+            |planes: u16| Lanes((planes & page.planes_in_use).into()).iter().any(|plane| page.get(plane, unit) != 0);
         let changing_lanes: u16 = access.changes.iter().map(|&bytes| u16::from(bytes != 0)).sum();
         let do_lanes_differ = ![0, WARP_SIZE].contains(&changing_lanes.into()) && has_records(ALL_WRITES);
-        if do_lanes_differ || (order.has_clocks() && has_records(u8::MAX)) {
+        if do_lanes_differ || (order.has_clocks() && has_records(u16::MAX)) {
             return None;
         }
         let (thread, is_changing) = (thread_of(record), changing_lanes > 0);
@@ -343,7 +351,7 @@ impl History {
         let mut pages = Vec::from_iter(&self.page_indexes);
         pages.sort_unstable();
         // The second plane of a class has a record only where the first has one.
-        for plane in (0..PLANES).step_by(2) {
+        for plane in (0..OVERWRITTEN).step_by(2) {
             for &(number, &index) in &pages {
                 let page = &self.pages[index];
                 page.stretches(plane, |unit, len, record| {

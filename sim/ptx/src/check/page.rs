@@ -6,7 +6,7 @@
 use crate::lanes::WARP_SIZE;
 
 pub const PAGE_BYTES: u64 = 4096;
-pub const PLANES: usize = 8;
+pub const PLANES: usize = 9;
 
 /// An access: the number of its stamp in the upper 22 bits, and its thread in the lower 10. Zero is none.
 pub type Record = u32;
@@ -36,7 +36,7 @@ pub struct Page {
     /// A unit has 2 to this power bytes.
     pub unit_shift: u32,
     /// One bit for each plane that is in use.
-    pub planes_in_use: u8,
+    pub planes_in_use: u16,
     planes: [Vec<Chunk>; PLANES],
 }
 
