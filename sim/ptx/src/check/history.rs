@@ -13,103 +13,15 @@
 //! ```
 
 use super::Thread;
-use super::order::{BlockOrder, Distance};
+use super::access::{AccessKind, Race, Touched, Use, WarpAccess};
+use super::conflict::{ALL_WRITES, Newcomer, OVERWRITTEN, Stamp, THREAD_BITS, stamp_index, thread_of};
+use super::order::BlockOrder;
 use super::page::{PAGE_BYTES, Page, Record};
-use crate::lanes::{Lanes, Row, WARP_SIZE};
-use crate::program::{Pc, Scope, Strength};
+use crate::lanes::{Lanes, WARP_SIZE};
+use crate::program::Pc;
 use rustc_hash::FxHashMap;
-use std::ops::Range;
 
-const THREAD_BITS: u32 = 10;
 const MAX_STAMPS: usize = (1 << (Record::BITS - THREAD_BITS)) - 1;
-
-/// The two planes of plain writes, and as bits, the planes of all writes.
-const PLAIN_WRITES: [usize; 2] = [2, 3];
-const ALL_WRITES: u16 = 0b1100_1100;
-/// The plane of a plain write whose value has been replaced since. No later store can be equal to both.
-const OVERWRITTEN: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Effect {
-    Read,
-    Write,
-    /// A store to global memory as Triton makes it. Where a tensor is smaller than the block, several threads load each
-    /// element, and all but the one that stores it discard the value. Their loads do not race with that store.
-    WriteByOwner,
-    /// An atomic other than a compare-and-swap.
-    Update,
-    CompareAndSwap,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct AccessKind {
-    pub effect: Effect,
-    pub strength: Strength,
-}
-
-impl AccessKind {
-    pub fn writes(self) -> bool {
-        self.effect != Effect::Read
-    }
-
-    pub fn is_atomic(self) -> bool {
-        matches!(self.effect, Effect::Update | Effect::CompareAndSwap)
-    }
-
-    /// The threads with whose strong accesses it does not race, or `None` if it is plain.
-    pub fn scope(self) -> Option<Scope> {
-        match self.strength {
-            Strength::Weak => None,
-            Strength::Uncached => Some(Scope::Device),
-            Strength::Strong(scope) | Strength::Relaxed(scope) => Some(scope),
-        }
-    }
-
-    pub fn noun(self) -> &'static str {
-        match self.effect {
-            Effect::Read => "a read",
-            Effect::Write | Effect::WriteByOwner => "a write",
-            Effect::Update | Effect::CompareAndSwap => "an atomic",
-        }
-    }
-
-    fn first_plane(self) -> usize {
-        2 * usize::from(self.writes()) + 4 * usize::from(self.strength != Strength::Weak)
-    }
-}
-
-/// One instruction's accesses, by some lanes of one warp. Each is aligned to its size.
-pub struct WarpAccess<'a> {
-    pub kind: AccessKind,
-    pub pc: Pc,
-    /// The time of its block.
-    pub time: u64,
-    pub warp: usize,
-    pub lanes: Lanes,
-    pub addresses: &'a Row,
-    pub size: usize,
-    pub changes: &'a Changes,
-}
-
-/// For each lane, one bit for each byte that its write changed.
-pub type Changes = [u16; WARP_SIZE];
-
-pub struct Race {
-    pub lane: usize,
-    pub earlier: Thread,
-    pub earlier_kind: AccessKind,
-}
-
-/// What the records of one instruction in one block have in common.
-#[derive(Clone, Copy)]
-struct Stamp {
-    block: u64,
-    time: u64,
-    pc: u32,
-    kind: AccessKind,
-    /// The lanes that took part, in any warp.
-    lanes: Lanes,
-}
 
 #[derive(Default)]
 pub struct History {
@@ -119,111 +31,6 @@ pub struct History {
     last_stamps: FxHashMap<(Pc, AccessKind), u32>,
     pages: Vec<Page>,
     page_indexes: FxHashMap<u64, usize>,
-}
-
-/// One lane's access, as it is compared with earlier ones.
-struct Newcomer<'a> {
-    stamps: &'a [Stamp],
-    order: &'a BlockOrder,
-    kind: AccessKind,
-    pc: u32,
-    thread: usize,
-    is_changing: bool,
-}
-
-impl Newcomer<'_> {
-    #[inline(always)]
-    fn distance(&self, record: Record) -> Distance {
-        let Some(stamp) = self.stamps.get(stamp_index(record)) else { return Distance::Ordered };
-        self.order.distance(self.thread, stamp.block, thread_of(record), stamp.time, !stamp.kind.writes())
-    }
-
-    /// An earlier access to the unit that this one races with.
-    #[inline(always)]
-    fn find_race(&self, page: &Page, unit: usize) -> Option<Record> {
-        let planes = page.planes_in_use & if self.kind.writes() { u16::MAX } else { ALL_WRITES };
-        for plane in Lanes(planes.into()).iter() {
-            let record = page.get(plane, unit);
-            let distance = self.distance(record);
-            if distance != Distance::Ordered
-                && (plane == OVERWRITTEN || !self.is_harmless(record, distance, page, unit))
-            {
-                return Some(record);
-            }
-        }
-        None
-    }
-
-    /// Whether it is no race with an earlier access, although nothing orders the two.
-    fn is_harmless(&self, record: Record, distance: Distance, page: &Page, unit: usize) -> bool {
-        let earlier = self.stamps[stamp_index(record)].kind;
-        if let Some(scopes) = self.kind.scope().zip(earlier.scope())
-            && (distance < Distance::OtherBlock || scopes == (Scope::Device, Scope::Device))
-        {
-            return true;
-        }
-        let writes = PLAIN_WRITES.map(|plane| page.get(plane, unit));
-        // Whether the first of the plain reads here was made by this instruction of the block.
-        let was_read_at = |pc: u32| {
-            let read = self.stamps.get(stamp_index(page.get(0, unit)));
-            distance < Distance::OtherBlock && read.is_some_and(|read| read.pc == pc)
-        };
-        match (earlier.effect, self.kind.effect) {
-            (Effect::Read, Effect::WriteByOwner) if distance < Distance::OtherBlock && page.get(1, unit) != 0 => true,
-            (Effect::WriteByOwner, Effect::Read) if was_read_at(self.pc) => true,
-            // A loop around a compare-and-swap takes its first guess from a plain read.
-            (Effect::Read, Effect::CompareAndSwap) | (Effect::CompareAndSwap, Effect::Read) => true,
-            (Effect::Write | Effect::WriteByOwner, Effect::Write | Effect::WriteByOwner) => !self.is_changing,
-            // Threads store the same value, and each reads it back. Two plain writes are kept only if they are equal.
-            (Effect::Read, Effect::Write | Effect::WriteByOwner) => {
-                let came_first = |write: Record| stamp_index(write) < stamp_index(record);
-                !self.is_changing
-                    && writes.into_iter().any(|write| came_first(write) && self.distance(write) != Distance::Ordered)
-            }
-            (Effect::Write | Effect::WriteByOwner, Effect::Read) => {
-                let has_stored_too = |write: Record| match self.distance(write) {
-                    Distance::Ordered => true,
-                    Distance::SameWarp => self.stamps[stamp_index(write)].lanes.contains(self.thread % WARP_SIZE),
-                    _ => false,
-                };
-                earlier.scope().is_none() && !writes.contains(&0) && writes.into_iter().any(has_stored_too)
-            }
-            _ => false,
-        }
-    }
-
-    /// Checks the access to one unit, and records it for that unit or for its whole chunk.
-    #[inline(always)]
-    fn visit<const IS_CHUNK: bool>(&self, page: &mut Page, unit: usize, record: Record) -> Option<Record> {
-        let set = |page: &mut Page, plane, record| {
-            if IS_CHUNK { page.set_chunk(plane, unit, record) } else { page.set(plane, unit, record) }
-        };
-        let race = self.find_race(page, unit);
-        let first = self.kind.first_plane();
-        if first == PLAIN_WRITES[0] && self.is_changing {
-            match page.get(first, unit) {
-                0 => {}
-                replaced => set(page, OVERWRITTEN, replaced),
-            }
-            set(page, first, record);
-            if page.get(first + 1, unit) != 0 {
-                set(page, first + 1, 0);
-            }
-            return race;
-        }
-        let to_first = self.distance(page.get(first, unit));
-        let is_first_nearer = to_first == Distance::Ordered || to_first < self.distance(page.get(first + 1, unit));
-        set(page, if is_first_nearer { first } else { first + 1 }, record);
-        race
-    }
-}
-
-fn stamp_index(record: Record) -> usize {
-    ((record >> THREAD_BITS) as usize).wrapping_sub(1)
-}
-
-fn thread_of(record: Record) -> usize {
-    record as usize % (1 << THREAD_BITS)
 }
 
 impl History {
@@ -364,41 +171,6 @@ impl History {
                     }
                 });
             }
-        }
-    }
-}
-
-/// A stretch of global memory that a launch used in one way.
-#[derive(Clone, Debug)]
-pub struct Touched {
-    /// Its addresses.
-    pub range: Range<u64>,
-    /// What was done to it.
-    pub how: Use,
-    /// A thread that touched its first byte.
-    pub(crate) first: Thread,
-}
-
-/// What a launch did to some memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Use {
-    /// A plain read.
-    Read,
-    /// A plain write.
-    Write,
-    /// An atomic or volatile read.
-    AtomicRead,
-    /// An atomic, or a volatile write.
-    AtomicWrite,
-}
-
-impl Use {
-    fn of(kind: AccessKind) -> Self {
-        match (matches!(kind.strength, Strength::Strong(_) | Strength::Relaxed(_)), kind.writes()) {
-            (false, false) => Self::Read,
-            (false, true) => Self::Write,
-            (true, false) => Self::AtomicRead,
-            (true, true) => Self::AtomicWrite,
         }
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! Nothing here runs an instruction. The interpreter tells it what happened.
 
+mod access;
 mod clock;
+mod conflict;
 mod finding;
 mod history;
 mod order;
@@ -11,11 +13,12 @@ mod shared;
 mod undefined;
 mod views;
 
+pub(crate) use access::{AccessKind, Changes, Effect, Race, WarpAccess};
+pub use access::{Touched, Use};
 pub(crate) use clock::Clock;
 pub use finding::{Finding, FindingKind};
 pub(crate) use finding::{Object, Thread};
-pub(crate) use history::{AccessKind, Changes, Effect, History, Race, WarpAccess};
-pub use history::{Touched, Use};
+pub(crate) use history::History;
 pub(crate) use order::{BlockOrder, Releases};
 pub(crate) use shared::SharedHistory;
 pub(crate) use undefined::{Origin, Undefined, Value, blend_undefined, spread, trace};

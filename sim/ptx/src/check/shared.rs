@@ -3,7 +3,8 @@
 //! Most reads of shared memory are of a tile that nothing writes until the next barrier, which ends the history. So a
 //! plain read far from all writes is only put in a list. The list is entered in the history if a write comes near it.
 
-use super::history::{AccessKind, Effect, History, Race, WarpAccess};
+use super::access::{AccessKind, Effect, Race, WarpAccess};
+use super::history::History;
 use super::order::BlockOrder;
 use crate::lanes::{Lanes, Row};
 use crate::program::{Pc, Strength};

@@ -5,7 +5,7 @@
 //! | `grid.rs`, `block.rs`, `warp.rs`, `frame.rs` | the state of a launch at each level, and whose turn it is |
 //! | `step.rs` | a warp's turn, which hands each instruction to one of the files below |
 //! | `compute.rs`, `special.rs` | registers |
-//! | `access.rs`, `window.rs`, `transfer.rs` | finding and checking memory, and loads, stores and atomics |
+//! | `access.rs`, `inspect.rs`, `window.rs`, `transfer.rs` | finding and checking memory, and loads, stores and atomics |
 //! | `asynchronous.rs` | `cp.async` and `mbarrier` |
 //! | `collective.rs`, `exchange.rs`, `barrier.rs` | what threads do together |
 //! | `call.rs` | calls, the stack, `printf` and `assert` |
@@ -21,6 +21,7 @@ mod compute;
 mod exchange;
 mod frame;
 mod grid;
+mod inspect;
 mod report;
 mod special;
 mod step;
