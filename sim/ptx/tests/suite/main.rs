@@ -8,6 +8,7 @@ mod calls;
 mod declarations;
 mod errors;
 mod fuzz;
+mod idioms;
 mod large_modules;
 mod ordering;
 mod output;
