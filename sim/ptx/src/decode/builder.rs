@@ -20,6 +20,8 @@ pub struct Builder<'a> {
     pub line: u32,
     pub guard: Option<Guard>,
     pub location: Location,
+    /// What the next load gets.
+    pub padding: u16,
 
     pub(super) module_scope: NameScope<'a>,
     pub(super) inner_scopes: Vec<NameScope<'a>>,

@@ -72,7 +72,8 @@ impl<'a> Builder<'a> {
         let [to, address] = exactly(without_hints(words, operands))?;
         let (to, address) =
             (self.destinations(to, len, element, Width::AtLeast)?, self.address(address, space(words))?);
-        self.emit(Op::Load(Box::new(Load { address, strength, element, to })));
+        let padding = std::mem::take(&mut self.padding);
+        self.emit(Op::Load(Box::new(Load { address, strength, element, to, padding })));
         Ok(())
     }
 

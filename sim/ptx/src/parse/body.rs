@@ -37,7 +37,7 @@ impl<'a> Parser<'a> {
         self.builder.guard = None;
         match self.tokens.peek() {
             Token::Directive("loc") => self.location(),
-            Token::Directive("pragma") => self.tokens.skip_past(";"),
+            Token::Directive("pragma") => self.pragma(),
             Token::Directive(linkage @ ("extern" | "visible" | "weak")) => {
                 self.tokens.take();
                 self.variables(linkage == "extern")
@@ -56,6 +56,18 @@ impl<'a> Parser<'a> {
             }
             _ => Err(self.tokens.expected("an instruction")),
         }
+    }
+
+    /// nvcc marks the padding in its next load with `.pragma "used_bytes_mask 15"`. Other pragmas are only hints.
+    fn pragma(&mut self) -> Parsed {
+        self.tokens.take();
+        if let Token::Text(text) = self.tokens.peek()
+            && let Some(mask) = text.strip_prefix("used_bytes_mask ")
+        {
+            let used = mask.strip_prefix("0x").map_or_else(|| mask.parse(), |hex| u32::from_str_radix(hex, 16));
+            self.builder.padding = used.map_or(0, |used| !used as u16);
+        }
+        self.tokens.skip_past(";")
     }
 
     fn label(&mut self, name: &'a str) -> Parsed {

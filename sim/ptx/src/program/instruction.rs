@@ -197,6 +197,8 @@ pub struct Load {
     pub strength: Strength,
     pub element: Type,
     pub to: Registers,
+    /// One bit for each byte that the compiler has marked as unused. Those never count as undefined.
+    pub padding: u16,
 }
 
 pub struct Store {

@@ -3,6 +3,7 @@
 use super::Step;
 use super::access::Access;
 use super::step::Runner;
+use super::window::bits_of_bytes;
 use crate::check::{AccessKind, Effect, Object, Origin, Undefined, Value, blend_undefined};
 use crate::lanes::{Lanes, Row, WARP_SIZE};
 use crate::program::{Atomic, AtomicKind, Load, Space, Store, Strength};
@@ -33,7 +34,11 @@ impl Runner<'_, '_> {
         if load.strength != Strength::Weak {
             self.note_access_as_poll(&access, &values);
         }
-        for (&to, value) in load.to.iter().zip(&mut values) {
+        for (index, (&to, value)) in load.to.iter().zip(&mut values).enumerate() {
+            if let Some(undefined) = &mut value.undefined {
+                let padding = bits_of_bytes((load.padding >> (index * load.element.bytes())).into());
+                undefined.bits = undefined.bits.map(|bits| bits & !padding);
+            }
             if load.element.is_signed() {
                 let undefined = value.undefined.iter_mut().map(|undefined| &mut undefined.bits);
                 undefined.chain([&mut value.row]).for_each(|row| *row = row.map(|bits| load.element.extend(bits)));

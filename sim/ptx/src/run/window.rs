@@ -75,8 +75,7 @@ impl Window<'_> {
         }
         let mut bits = [0; WARP_SIZE];
         for lane in self.lanes.iter() {
-            bits[lane] =
-                u64::from_le_bytes(std::array::from_fn(|byte| if flags(lane) >> byte & 1 == 1 { 0xFF } else { 0 }));
+            bits[lane] = bits_of_bytes(flags(lane));
         }
         Some(Box::new(bits))
     }
@@ -118,4 +117,9 @@ fn nonzero_bytes(value: u64) -> u16 {
     const LOW_BITS: u64 = u64::from_le_bytes([0x7F; 8]);
     let top_bits = (((value & LOW_BITS) + LOW_BITS) | value) & !LOW_BITS;
     (top_bits.wrapping_mul(0x0002_0408_1020_4081) >> 56) as u16
+}
+
+/// Widens each of the lowest eight bits to a byte.
+pub fn bits_of_bytes(flags: u64) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|byte| if flags >> byte & 1 == 1 { 0xFF } else { 0 }))
 }

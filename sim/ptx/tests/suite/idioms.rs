@@ -33,6 +33,12 @@ fn padding_may_have_a_store_of_its_own_after_its_field() {
 }
 
 #[test]
+fn nvcc_marks_the_padding_that_it_loads() {
+    let body = r#".pragma "used_bytes_mask «15|0»"; ld.u32 r0, [junk]; st.u32 [a], r0; // here"#;
+    kernel(body).reports(Uninitialized, &["is stored"]);
+}
+
+#[test]
 fn a_computed_value_is_never_padding() {
     let body = "ld.u32 r0, [junk]; «add.u32 r0, r0, 1;|» st.v2.u32 [a], {tid, r0}; // here";
     kernel(body).reports(Uninitialized, &["is stored"]);
