@@ -22,11 +22,13 @@ pub struct Origin {
     pub object: Object,
     /// Whether arithmetic has been done on it since. A value that has only been moved may be a struct's padding.
     pub is_computed: bool,
+    /// The first branch on it that only chose between values.
+    pub branch: Option<Pc>,
 }
 
 impl Origin {
     pub fn new(pc: Pc, object: Object) -> Self {
-        Self { pc, object, is_computed: false }
+        Self { pc, object, is_computed: false, branch: None }
     }
 }
 

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `grid.rs`, `block.rs`, `warp.rs`, `frame.rs` | the state of a launch at each level, and whose turn it is |
 //! | `step.rs` | a warp's turn, which hands each instruction to one of the files below |
-//! | `compute.rs`, `special.rs` | registers |
+//! | `compute.rs`, `choice.rs`, `special.rs` | registers |
 //! | `access.rs`, `inspect.rs`, `window.rs`, `transfer.rs` | finding and checking memory, and loads, stores and atomics |
 //! | `asynchronous.rs` | `cp.async` and `mbarrier` |
 //! | `collective.rs`, `exchange.rs`, `barrier.rs` | what threads do together |
@@ -16,6 +16,7 @@ mod asynchronous;
 mod barrier;
 mod block;
 mod call;
+mod choice;
 mod collective;
 mod compute;
 mod exchange;

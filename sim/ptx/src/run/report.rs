@@ -147,6 +147,12 @@ impl<'a> Runner<'_, 'a> {
         }
         self.grid.report(FindingKind::Uninitialized, Cause::Memory(origin.object), self.thread(lanes), |grid| {
             let (effect, place, object) = (effect(grid), grid.module.place(origin.pc), grid.describe(origin.object));
+            let effect = match origin.branch {
+                Some(branch) => {
+                    format!("decides a branch at {}, and what that chose {effect}", grid.module.place(branch))
+                }
+                None => effect,
+            };
             match grid.module.code[origin.pc].op {
                 Op::CopyAsync(_) => {
                     format!("a value {effect}, before the copy of it at {place} into {object} was waited for")

@@ -61,9 +61,15 @@ impl<'r, 'a> Runner<'r, 'a> {
     /// Runs the path until another one may have to go first. Its lanes are then back in the warp, or have exited.
     fn run_path(&mut self, catch_up: Pc) -> Step {
         let code = &self.module.code;
-        while self.path.pc != catch_up {
+        while self.path.pc < catch_up {
             let instruction = &code[self.path.pc];
             self.grid.outcome.instructions += 1;
+            if let Some(guard) = instruction.guard.filter(|_| self.frame().has_undefined()) {
+                if self.run_choice(guard)? {
+                    continue;
+                }
+                self.check_defined(Source::Register(guard.predicate), 1, self.path.lanes, "decides a branch");
+            }
             let lanes = instruction.guard.map_or(self.path.lanes, |guard| self.lanes_that_pass(guard));
             if lanes.is_empty() {
                 self.path.pc += 1;
@@ -141,10 +147,8 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     #[inline]
-    fn lanes_that_pass(&mut self, guard: Guard) -> Lanes {
-        let predicate = Source::Register(guard.predicate);
-        self.check_defined(predicate, 1, self.path.lanes, "decides a branch");
-        let row = self.row(predicate);
+    pub fn lanes_that_pass(&self, guard: Guard) -> Lanes {
+        let row = self.row(Source::Register(guard.predicate));
         // Most predicates are the same in all lanes, which is quicker to see.
         let holds = match row.iter().fold(0, |count, value| count + (value & 1)) as usize {
             0 => Lanes::NONE,

@@ -45,6 +45,16 @@ fn a_computed_value_is_never_padding() {
 }
 
 #[test]
+fn a_branch_may_choose_a_value_that_is_discarded() {
+    let body = "ld.u32 r0, [junk]; selp.u32 r0, tid, r0, first; setp.lt.u32 p, r0, 5;
+        @p bra small; mov.u32 r1, 1; bra done; small: ld.u32 r1, [b]; add.u32 r1, r1, 2; // there
+        done: «|@first» st.u32 [mine], r1; // here";
+    let case = kernel(body).threads(2);
+    case.reports(Uninitialized, &["thread (1, 0, 0)", "decides a branch at THERE"]);
+    assert_eq!(case.twin(1).is_silent()[..2], [2, 0]);
+}
+
+#[test]
 fn a_relaxed_store_may_publish_a_value_that_nothing_uses() {
     let body = "ld.u32 r0, [junk]; add.u32 r0, r0, 1; st.relaxed.gpu.u32 [b], r0;
         ld.relaxed.gpu.u32 r1, [b]; st.u32 [a], «r1|0»; // here";
