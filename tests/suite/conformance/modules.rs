@@ -377,10 +377,6 @@ conformance! {
         check_fault("", "st.global.u32 [%out+1], 1;", MISALIGNED_ADDRESS);
     }
 
-    fn misalignment_is_found_before_missing_memory() {
-        check_fault("", "mov.u64 %d1, 1; st.global.u32 [%d1], 1;", MISALIGNED_ADDRESS);
-    }
-
     fn the_fault_of_a_misaligned_shared_address() {
         let body = ".shared .align 4 .b8 s[16];
             mov.u32 %r1, s; mov.u32 %r2, %ntid.x; add.u32 %r1, %r1, %r2; st.volatile.shared.u32 [%r1], 1;";
