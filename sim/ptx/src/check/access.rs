@@ -59,6 +59,8 @@ pub struct WarpAccess<'a> {
     pub warp: usize,
     pub lanes: Lanes,
     pub addresses: &'a Row,
+    /// All 32 lanes take part, and each touches the bytes after the lane before it.
+    pub is_coalesced: bool,
     pub size: usize,
     pub changes: &'a Changes,
 }

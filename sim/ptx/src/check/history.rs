@@ -99,9 +99,7 @@ impl History {
     /// Gives `None` if that is not so.
     fn add_at_once(&mut self, access: &WarpAccess<'_>, order: &BlockOrder, record: Record) -> Option<Option<Record>> {
         let (start, size) = (access.addresses[0], access.size as u64);
-        let strays = |all, (lane, &address): (u64, &u64)| all | address ^ (start + (lane << size.trailing_zeros()));
-        let is_consecutive = || (0..).zip(access.addresses).fold(0, strays) == 0;
-        if access.lanes != Lanes::ALL || start & (size * WARP_SIZE as u64 - 1) != 0 || !is_consecutive() {
+        if !access.is_coalesced || start & (size * WARP_SIZE as u64 - 1) != 0 {
             return None;
         }
         let index = self.page_index(start, access.size);

@@ -22,5 +22,5 @@ pub(crate) use history::History;
 pub(crate) use order::{BlockOrder, Releases};
 pub(crate) use shared::SharedHistory;
 pub(crate) use undefined::{Origin, Undefined, Value, blend_undefined, spread, trace};
+pub(crate) use views::ViewCheck;
 pub use views::{View, check_views};
-pub(crate) use views::{ViewCheck, margin};

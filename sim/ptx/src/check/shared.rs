@@ -27,6 +27,7 @@ struct ListedRead {
     time: u64,
     warp: usize,
     lanes: Lanes,
+    is_coalesced: bool,
     size: usize,
     /// Shared addresses differ only in their lower half.
     addresses: [u32; 32],
@@ -65,7 +66,7 @@ impl SharedHistory {
     /// Like [`History::add`].
     #[inline]
     pub fn add(&mut self, access: &WarpAccess<'_>, order: &BlockOrder) -> Option<Race> {
-        let WarpAccess { kind, pc, time, warp, lanes, size, .. } = *access;
+        let WarpAccess { kind, pc, time, warp, lanes, is_coalesced, size, .. } = *access;
         let addresses: [u32; 32] = std::array::from_fn(|lane| access.addresses[lane] as u32);
         let (first, last) = addresses.iter().fold((u32::MAX, 0), |(first, last), &at| (first.min(at), last.max(at)));
         let span = Span { first, last: last.saturating_add(size as u32 - 1) };
@@ -76,19 +77,19 @@ impl SharedHistory {
             self.written.include(span);
         } else if (kind.effect, kind.strength) == (Effect::Read, Strength::Weak) && !span.meets(self.written) {
             self.read.include(span);
-            self.listed.push(ListedRead { kind, pc, time, warp, lanes, size, addresses });
+            self.listed.push(ListedRead { kind, pc, time, warp, lanes, is_coalesced, size, addresses });
             return None;
         }
         enter(&mut self.history, access, order)
     }
 
     fn enter_listed(&mut self, window: u64, order: &BlockOrder) {
-        for ListedRead { kind, pc, time, warp, lanes, size, addresses } in self.listed.drain(..) {
+        for ListedRead { kind, pc, time, warp, lanes, is_coalesced, size, addresses } in self.listed.drain(..) {
             let addresses: &Row = &addresses.map(|address| window | u64::from(address));
             // No write has come near these, so they make no race.
             enter(
                 &mut self.history,
-                &WarpAccess { kind, pc, time, warp, lanes, addresses, size, changes: &[0; 32] },
+                &WarpAccess { kind, pc, time, warp, lanes, addresses, is_coalesced, size, changes: &[0; 32] },
                 order,
             );
         }

@@ -4,7 +4,6 @@
 //! code is searched for the registers that can only hold one argument's pointer plus an offset. An access through
 //! such a register must lie in that view. Any other access must lie in some view of its allocation, if there is one.
 
-use crate::lanes::Row;
 use crate::program::{Compute, Family, Kernel, Module, Op, Operation, PARAMETERS_START, Register, Source, Space};
 use std::ops::Range;
 
@@ -17,12 +16,6 @@ pub struct View {
     pub range: Range<u64>,
     /// Whether the kernel may write it.
     pub is_writable: bool,
-}
-
-/// It is negative for an address outside `first..=last`. Unlike two comparisons, it vectorizes.
-#[inline(always)]
-pub(crate) fn margin(address: u64, first: u64, last: u64) -> i64 {
-    (address.wrapping_sub(first) | last.wrapping_sub(address)) as i64
 }
 
 /// Judges an access to an allocation by its address alone. It may span several views that are next to each other.
@@ -186,13 +179,9 @@ impl<'a> ViewCheck<'a> {
     }
 
     /// A quick test for a warp's accesses together. If it fails, `check` must judge each.
-    pub fn allows_all(&self, candidates: u64, addresses: &Row, size: u64, is_write: bool) -> bool {
-        let holds_all = |view: &View| {
-            let margin = |address| margin(address, view.range.start, view.range.end.wrapping_sub(size));
-            margin(addresses[0]) >= 0 && addresses.iter().fold(0, |all, &address| all | margin(address)) >= 0
-        };
+    pub fn allows_all(&self, candidates: u64, is_write: bool, holds_all: impl Fn(&Range<u64>) -> bool) -> bool {
         let mut views = self.among(if candidates == 0 { u64::MAX } else { candidates });
-        self.views.is_empty() || views.any(|view| (view.is_writable || !is_write) && holds_all(view))
+        self.views.is_empty() || views.any(|view| (view.is_writable || !is_write) && holds_all(&view.range))
     }
 
     pub fn check(

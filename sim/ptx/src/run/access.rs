@@ -3,7 +3,7 @@
 use super::step::Runner;
 use super::window::Window;
 use super::{Fault, Step};
-use crate::check::{AccessKind, Changes, FindingKind, Object, margin};
+use crate::check::{AccessKind, Changes, FindingKind, Object};
 use crate::lanes::{Lanes, Row, WARP_SIZE};
 use crate::memory::{Denied, Memory, Storage};
 use crate::program::*;
@@ -23,6 +23,8 @@ pub struct Access {
     pub views: u64,
     /// The addresses are junk, and that has been reported.
     pub is_undefined: bool,
+    /// Each of the 32 lanes touches the bytes after the lane before it. `Runner::access` sets this.
+    pub is_coalesced: bool,
 }
 
 /// Moves the bytes for the lanes of one window.
@@ -60,7 +62,7 @@ impl<'a> Region<'a> {
         if margin(access.addresses[lanes.first()?]) < 0 {
             return None;
         }
-        let are_all_inside = access.addresses.iter().fold(0, |all, &address| all | margin(address)) >= 0;
+        let are_all_inside = access.any_bits(margin) >= 0;
         let lanes =
             if are_all_inside { lanes } else { lanes & Lanes::matching(|lane| margin(access.addresses[lane]) >= 0) };
         let mut offsets: [usize; WARP_SIZE] =
@@ -69,14 +71,38 @@ impl<'a> Region<'a> {
             lanes.for_each(|lane| offsets[lane] += lane * lane_stride);
         }
         let mut changes = [0; WARP_SIZE];
-        transfer(Window { object, lanes, offsets: &offsets, bytes, unwritten, changes: &mut changes });
+        let run = (access.is_coalesced && are_all_inside && lane_stride == 0).then_some(access.size);
+        transfer(Window { object, lanes, run, offsets: &offsets, bytes, unwritten, changes: &mut changes });
         Some(Served { object, range, lanes, changes })
     }
 }
 
+/// It is negative for an address outside `first..=last`. Unlike two comparisons, it vectorizes.
+#[inline(always)]
+pub fn margin(address: u64, first: u64, last: u64) -> i64 {
+    (address.wrapping_sub(first) | last.wrapping_sub(address)) as i64
+}
+
+#[inline(always)]
+fn are_consecutive(addresses: &Row, size: u64) -> bool {
+    let strays = |all, pair: &[u64]| all | pair[1].wrapping_sub(pair[0]) ^ size;
+    addresses[WARP_SIZE - 1].wrapping_sub(addresses[0]) == size * (WARP_SIZE as u64 - 1)
+        && addresses.windows(2).fold(0, strays) == 0
+}
+
 impl Access {
     pub fn at(space: Space, kind: AccessKind, size: usize, lanes: Lanes, addresses: Row) -> Self {
-        Self { space, kind, size, lanes, addresses, views: 0, is_undefined: false }
+        Self { space, kind, size, lanes, addresses, views: 0, is_undefined: false, is_coalesced: false }
+    }
+
+    /// Combines `test` of all addresses with a bitwise or. A range that holds a coalesced access's ends holds it all.
+    #[inline(always)]
+    pub fn any_bits(&self, test: impl Fn(u64) -> i64) -> i64 {
+        if self.is_coalesced {
+            test(self.addresses[0]) | test(self.addresses[WARP_SIZE - 1])
+        } else {
+            self.addresses.iter().fold(0, |all, &address| all | test(address))
+        }
     }
 }
 
@@ -89,7 +115,7 @@ impl<'a> Runner<'_, 'a> {
         let addresses =
             std::array::from_fn(|lane| (base[lane].wrapping_add(address.offset) & address.mask).wrapping_add(window));
         let views = if self.path.frame == 0 { self.grid.views.candidates(address.base) } else { 0 };
-        Access { space: address.space, kind, size, lanes, addresses, views, is_undefined }
+        Access { space: address.space, kind, size, lanes, addresses, views, is_undefined, is_coalesced: false }
     }
 
     pub fn access(&mut self, access: &mut Access, transfer: Transfer<'_>) -> Step {
@@ -97,7 +123,8 @@ impl<'a> Runner<'_, 'a> {
         let Some(first) = access.lanes.first() else { return Ok(()) };
         (Lanes::ALL - access.lanes).iter().for_each(|lane| access.addresses[lane] = access.addresses[first]);
         let low_bits = access.size as u64 - 1;
-        if access.addresses.iter().fold(0, |all, address| all | address) & low_bits != 0 {
+        access.is_coalesced = are_consecutive(&access.addresses, access.size as u64);
+        if access.any_bits(|address| (address & low_bits) as i64) != 0 {
             let lanes = access.lanes & Lanes::matching(|lane| access.addresses[lane] & low_bits != 0);
             self.refuse(access, lanes, FindingKind::InvalidAccess, "is misaligned");
             return Err(Fault::MisalignedAddress);

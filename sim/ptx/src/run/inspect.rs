@@ -1,16 +1,21 @@
 //! Shows an access that has been made to the checks of views and of races.
 
-use super::access::{Access, Served};
+use super::access::{Access, Served, margin};
 use super::report::Cause;
 use super::step::Runner;
 use crate::check::{FindingKind, Race, WarpAccess};
 use crate::lanes::{Lanes, WARP_SIZE};
 use crate::program::{Space, Strength};
+use std::ops::Range;
 
 impl Runner<'_, '_> {
     pub fn check_views(&mut self, access: &Access, served: &Served) {
         let (size, is_write) = (access.size as u64, access.kind.writes());
-        if self.grid.views.allows_all(access.views, &access.addresses, size, is_write) {
+        let holds_all = |view: &Range<u64>| {
+            let margin = |address| margin(address, view.start, view.end.wrapping_sub(size));
+            margin(access.addresses[0]) >= 0 && access.any_bits(margin) >= 0
+        };
+        if self.grid.views.allows_all(access.views, is_write, holds_all) {
             return;
         }
         for lane in served.lanes.iter() {
@@ -49,7 +54,8 @@ impl Runner<'_, '_> {
             }
         }
         let (pc, time, lanes, changes) = (self.path.pc, block.order.time, served.lanes, &served.changes);
-        let new = WarpAccess { kind, pc, time, warp, lanes, addresses, size, changes };
+        let is_coalesced = access.is_coalesced && lanes == Lanes::ALL;
+        let new = WarpAccess { kind, pc, time, warp, lanes, addresses, is_coalesced, size, changes };
         if grid.history.is_full() {
             grid.history.add_footprint(&mut grid.outcome.footprint);
             grid.history.clear();

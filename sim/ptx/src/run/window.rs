@@ -8,6 +8,8 @@ use crate::memory::Unwritten;
 pub struct Window<'a> {
     pub object: Object,
     pub lanes: Lanes,
+    /// If the whole warp touches one run of bytes, how many each lane has.
+    pub run: Option<usize>,
     /// Where each lane's access begins in `bytes`.
     pub offsets: &'a [usize; WARP_SIZE],
     pub bytes: &'a mut [u8],
@@ -34,6 +36,10 @@ impl Window<'_> {
     }
 
     fn read_sized<const SIZE: usize>(&self, skip: usize, row: &mut Row) {
+        if self.run == Some(SIZE) {
+            let (elements, _) = self.bytes[self.offsets[0]..][..SIZE * WARP_SIZE].as_chunks::<SIZE>();
+            return row.iter_mut().zip(elements).for_each(|(value, element)| *value = get::<SIZE>(element, 0));
+        }
         let bytes = &self.bytes[skip..];
         self.lanes.for_each(|lane| row[lane] = get::<SIZE>(bytes, self.offsets[lane]));
     }
@@ -44,11 +50,16 @@ impl Window<'_> {
     }
 
     fn write_sized<const SIZE: usize>(&mut self, skip: usize, row: &Row) {
+        if self.run == Some(SIZE) {
+            let (elements, _) = self.bytes[self.offsets[0]..][..SIZE * WARP_SIZE].as_chunks_mut::<SIZE>();
+            for ((element, value), changes) in elements.iter_mut().zip(row).zip(self.changes.iter_mut()) {
+                *changes = replace::<SIZE>(element, *value);
+            }
+            return;
+        }
         let bytes = &mut self.bytes[skip..];
         self.lanes.for_each(|lane| {
-            let (offset, new) = (self.offsets[lane], row[lane] & u64::MAX >> (64 - 8 * SIZE));
-            self.changes[lane] |= nonzero_bytes(get::<SIZE>(bytes, offset) ^ new) << skip;
-            bytes[offset..][..SIZE].copy_from_slice(&new.to_le_bytes()[..SIZE]);
+            self.changes[lane] |= replace::<SIZE>(&mut bytes[self.offsets[lane]..], row[lane]) << skip
         });
     }
 
@@ -88,6 +99,8 @@ impl Window<'_> {
                     bits[lane].to_be_bytes().into_iter().fold(0, |flags, byte| flags << 1 | u64::from(byte == 0xFF));
                 self.unwritten.put(self.offsets[lane] + skip, size, flags);
             }
+        } else if self.run == Some(size) {
+            self.unwritten.set(self.offsets[0]..self.offsets[0] + size * WARP_SIZE, false);
         } else if !self.unwritten.is_empty() {
             // Neighbouring lanes mostly write neighbouring bytes, and are marked in one go.
             let mut run = 0..0;
@@ -108,6 +121,14 @@ fn get<const SIZE: usize>(bytes: &[u8], offset: usize) -> u64 {
     let mut value = [0; 8];
     value[..SIZE].copy_from_slice(&bytes[offset..][..SIZE]);
     u64::from_le_bytes(value)
+}
+
+/// Stores a value at the start of `bytes`, and gives one bit for each byte that this changed.
+#[inline(always)]
+fn replace<const SIZE: usize>(bytes: &mut [u8], value: u64) -> u16 {
+    let differences = get::<SIZE>(bytes, 0) ^ value & u64::MAX >> (64 - 8 * SIZE);
+    bytes[..SIZE].copy_from_slice(&value.to_le_bytes()[..SIZE]);
+    nonzero_bytes(differences)
 }
 
 /// One bit for each byte that is not zero.
