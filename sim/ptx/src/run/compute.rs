@@ -1,26 +1,45 @@
 //! Instructions that go from registers to registers within a lane.
 
+use super::frame::Frame;
 use super::step::Runner;
+use super::warp::Path;
 use crate::arithmetic::{Inputs, Results};
 use crate::check::{Value, spread, trace};
 use crate::lanes::{Lanes, Row, WARP_SIZE};
-use crate::program::{Compute, FRAMES_START, Family, LOCAL_WINDOW, Module, Operation, Register, Space};
+use crate::program::{
+    Compute, FRAMES_START, Family, Instruction, LOCAL_WINDOW, Module, Op, Operation, Pc, Register, Space,
+};
 
 impl Runner<'_, '_> {
-    #[inline(always)]
     pub fn compute(&mut self, compute: &Compute, lanes: Lanes) {
         let frame = &mut self.warp.frames[self.path.frame];
         if frame.has_undefined() && compute.from.iter().any(|&source| frame.undefined(source).is_some()) {
             return self.compute_with_undefined(compute, lanes);
         }
-        let (module, [a, b, c, d, e]) = (self.module, compute.from);
-        let row = |source| frame.row(module, source);
-        let inputs = [row(a), row(b), row(c), row(d), row(e)];
-        apply(&compute.operation, module, self.grid.launch.data_address, lanes, inputs, &mut self.grid.results);
-        frame.take_result(compute.to[0], lanes, &mut self.grid.results[0]);
-        if compute.to[1] != Register::SINK {
-            frame.take_result(compute.to[1], lanes, &mut self.grid.results[1]);
+        let (module, data_address) = (self.module, self.grid.launch.data_address);
+        with_operands(frame, module, compute, lanes, &mut self.grid.results, |inputs, results| {
+            apply(&compute.operation, module, data_address, lanes, inputs, results);
+        });
+    }
+
+    /// Runs the arithmetic that comes next, up to `end`, as long as it needs no check. Most instructions run here.
+    #[inline(never)]
+    pub fn run_plain_arithmetic(&mut self, end: Pc) {
+        let (module, Path { frame, pc: start, lanes, .. }) = (self.module, self.path);
+        let (frame, results) = (&mut self.warp.frames[frame], &mut self.grid.results);
+        let mut pc = start;
+        while pc < end
+            && !frame.has_undefined()
+            && let Instruction { op: Op::Compute(compute), guard: None, .. } = &module.code[pc]
+            && let Operation::Arithmetic(arithmetic, _) = &compute.operation
+        {
+            with_operands(frame, module, compute, lanes, results, |inputs, results| {
+                arithmetic.run(lanes, inputs, results)
+            });
+            pc += 1;
         }
+        self.grid.outcome.instructions += (pc - start) as u64;
+        self.path.pc = pc;
     }
 
     #[cold]
@@ -59,6 +78,24 @@ impl Runner<'_, '_> {
         for (&to, result) in compute.to.iter().zip(&results) {
             self.frame_mut().set_value(to, lanes, result);
         }
+    }
+}
+
+/// Gives `run` an instruction's inputs, which are all defined, and stores its results.
+#[inline(always)]
+fn with_operands(
+    frame: &mut Frame,
+    module: &Module,
+    compute: &Compute,
+    lanes: Lanes,
+    results: &mut Results,
+    run: impl FnOnce(Inputs<'_>, &mut Results),
+) {
+    let row = |index: usize| frame.row(module, compute.from[index]);
+    run([row(0), row(1), row(2), row(3), row(4)], results);
+    frame.take_result(compute.to[0], lanes, &mut results[0]);
+    if compute.to[1] != Register::SINK {
+        frame.take_result(compute.to[1], lanes, &mut results[1]);
     }
 }
 

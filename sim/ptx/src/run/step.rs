@@ -76,7 +76,12 @@ impl<'r, 'a> Runner<'r, 'a> {
                 continue;
             }
             match &instruction.op {
-                Op::Compute(compute) => self.compute(compute, lanes),
+                Op::Compute(compute) => {
+                    self.compute(compute, lanes);
+                    self.path.pc += 1;
+                    self.run_plain_arithmetic(catch_up);
+                    continue;
+                }
                 &Op::ReadSpecial(to, special) => self.read_special(to, special, lanes),
                 &Op::DataAddress(to, offset) => {
                     self.set_all(to, lanes, self.grid.launch.data_address.wrapping_add(offset))
