@@ -237,13 +237,14 @@ impl AddressSpace {
         address: Address,
         describe_live: impl Fn(AllocationHandle) -> String,
     ) -> Option<String> {
-        const NEAR: Address = 1 << 32;
+        // The host has other memory all around a pinned allocation, and that may even be close to null.
+        let near: Address = if address >= DEVICE_BASE / 2 { 1 << 32 } else { PAGE as Address };
         let live = neighbours(&self.allocations, address).map(|(&start, &(len, _))| (start, len));
         let freed = neighbours(&self.freed, address).map(|(&start, &(len, ..))| (start, len));
         let distance = |&(start, len): &(Address, usize)| {
             start.saturating_sub(address).max(address.saturating_sub(start + len as Address))
         };
-        let (start, _) = live.chain(freed).min_by_key(distance).filter(|closest| distance(closest) < NEAR)?;
+        let (start, _) = live.chain(freed).min_by_key(distance).filter(|closest| distance(closest) < near)?;
         match self.freed.get(&start) {
             Some((len, owner, origin)) => Some(describe("freed device", start, *len, *owner, origin)),
             None => self.starting_at(start).map(describe_live),
