@@ -27,7 +27,7 @@ pub mod __library {
     use crate::check::{ViolationKind, print_violation};
     use crate::{code::Code, model};
 
-    pub use crate::abi::{HostFn, Opaque, Ptr, StreamCallback};
+    pub use crate::abi::{HostFn, Opaque, Ptr, StreamCallback, symbol_or_stub};
     pub use crate::model::{
         Address, ContextHandle, EventHandle, FunctionHandle, GraphHandle, ModuleHandle, PoolHandle, StreamHandle,
         UserData,

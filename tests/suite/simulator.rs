@@ -284,9 +284,16 @@ fn a_function_that_is_not_simulated_has_no_address() {
 }
 
 #[cuscope::test(simulator)]
-fn a_lookup_of_a_form_that_is_not_simulated_names_that_form() {
-    assert_eq!(code!(cuGetProcAddress(c"cuCtxSynchronize".as_ptr(), &mut std::ptr::null(), 13000, 0)), NOT_SUPPORTED);
-    assert_reported(NotSimulated, &["cuCtxSynchronize_v2"]);
+fn a_lookup_of_a_form_that_is_not_simulated_gives_a_stub_that_names_that_form() {
+    for (version, flags, symbol) in [(2000, 0, "cuMemcpyAtoA "), (3020, 0, "cuMemcpyAtoA_v2 "), (13000, 2, "_v2_ptds ")]
+    {
+        let address = get!(|out| cuGetProcAddress(c"cuMemcpyAtoA".as_ptr(), out, version, flags));
+        assert_eq!(sim::take_violations(), []);
+        // SAFETY: a stub reads no argument.
+        let stub = unsafe { std::mem::transmute::<*const std::ffi::c_void, extern "C" fn() -> i32>(address) };
+        assert_eq!(stub(), NOT_SUPPORTED);
+        assert_reported(NotSimulated, &[symbol]);
+    }
 }
 
 #[cuscope::test(simulator)]

@@ -9,34 +9,47 @@ use std::sync::LazyLock;
 
 /// One symbol of `libcuda`.
 pub(super) struct EntryPoint {
-    /// The name that `cuGetProcAddress` takes, such as `cuMemAlloc`.
-    function: &'static str,
-    /// The name that the library exports, such as `cuMemAlloc_v2`.
-    pub symbol: &'static str,
+    pub form: Form,
     /// The version that brought it.
     pub since: i32,
-    /// In this form, the null stream means the thread's own default stream.
-    pub is_per_thread: bool,
-    /// Gives the function's address. `None` if it is not simulated.
-    implementation: Option<fn() -> *const c_void>,
+    /// If not, it is a stub that fails by name.
+    pub is_simulated: bool,
+    pub address: fn() -> *const c_void,
 }
 
-impl EntryPoint {
-    pub fn address(&self) -> Option<*const c_void> {
-        self.implementation.map(|address| address())
-    }
-}
-
-macro_rules! implementation {
-    ($function:ident $symbol:ident) => {
-        None
-    };
-    ($function:ident $symbol:ident ($($arg:ident: $type:ty),*) $body:path) => {{
-        unsafe extern "C" fn entry($($arg: $type),*) -> i32 {
-            dispatch(stringify!($function), stringify!($symbol), |call| $body(call $(, $arg)*))
+macro_rules! entry_point {
+    ($form:expr, $since:literal) => {{
+        // In the C calling convention, a function may ignore its arguments.
+        extern "C" fn stub() -> i32 {
+            refuse($form)
         }
-        Some(|| entry as *const c_void)
+        EntryPoint { form: $form, since: $since, is_simulated: false, address: || stub as *const c_void }
     }};
+    ($form:expr, $since:literal, ($($arg:ident: $type:ty),*) = $body:path) => {{
+        unsafe extern "C" fn entry($($arg: $type),*) -> i32 {
+            dispatch($form, |call| $body(call $(, $arg)*))
+        }
+        EntryPoint { form: $form, since: $since, is_simulated: true, address: || entry as *const c_void }
+    }};
+}
+
+macro_rules! form {
+    ($function:ident, $symbol:ident, $is_per_thread:literal) => {
+        Form { function: stringify!($function), symbol: stringify!($symbol), is_per_thread: $is_per_thread }
+    };
+}
+
+/// A form's entry point, and that of its per-thread variant if it has one.
+macro_rules! with_variant {
+    ($function:ident, $symbol:ident $since:literal, [], $($implementation:tt)*) => {
+        &[entry_point!(form!($function, $symbol, false), $since $($implementation)*)]
+    };
+    ($function:ident, $symbol:ident $since:literal, [$variant:ident $variant_since:literal], $($implementation:tt)*) => {
+        &[
+            entry_point!(form!($function, $symbol, false), $since $($implementation)*),
+            entry_point!(form!($function, $variant, true), $variant_since $($implementation)*),
+        ]
+    };
 }
 
 /// The symbol of a form that is simulated.
@@ -50,39 +63,36 @@ macro_rules! define {
     ($($function:ident {
         $($symbol:ident $since:literal $(, per_thread $variant:ident $variant_since:literal)? $(($($arguments:tt)*) = $body:path)?;)*
     })*) => {
-        static ALL: &[EntryPoint] = &[$($(
-            EntryPoint {
-                function: stringify!($function),
-                symbol: stringify!($symbol),
-                since: $since,
-                is_per_thread: false,
-                implementation: implementation!($function $symbol $(($($arguments)*) $body)?),
-            },
-            $(EntryPoint {
-                function: stringify!($function),
-                symbol: stringify!($variant),
-                since: $variant_since,
-                is_per_thread: true,
-                implementation: None,
-            },)?
+        static TABLE: &[&[EntryPoint]] = &[$($(
+            with_variant!($function, $symbol $since, [$($variant $variant_since)?], $(, ($($arguments)*) = $body)?),
         )*)*];
 
-        /// The symbols that the simulator implements.
+        /// The symbols that the simulator implements, without their variants for the per-thread default stream.
         pub const ENTRY_POINTS: &[&str] = &[$($($(simulated_symbol!($symbol $body),)?)*)*];
     };
 }
 
 crate::with_entry_points!(define);
 
-/// A function's forms, oldest first.
+fn all() -> impl Iterator<Item = &'static EntryPoint> {
+    TABLE.iter().copied().flatten()
+}
+
+fn by_symbol(name: &str) -> Option<&'static EntryPoint> {
+    static BY_SYMBOL: LazyLock<HashMap<&str, &EntryPoint>> =
+        LazyLock::new(|| all().map(|entry| (entry.form.symbol, entry)).collect());
+    BY_SYMBOL.get(name).copied()
+}
+
+/// A function's entry points, oldest first.
 pub(super) fn forms_of(function: &str) -> impl Iterator<Item = &'static EntryPoint> {
-    ALL.iter().filter(move |form| form.function == function)
+    all().filter(move |entry| entry.form.function == function)
 }
 
 /// The name without a version of a simulated function, given by that name or by one of its symbols.
 pub(crate) fn simulated_function(name: &str) -> Option<&'static str> {
-    let function = ALL.iter().find(|form| form.function == name || form.symbol == name)?.function;
-    forms_of(function).any(|form| form.implementation.is_some()).then_some(function)
+    let function = all().find(|entry| entry.form.function == name || entry.form.symbol == name)?.form.function;
+    forms_of(function).any(|entry| entry.is_simulated).then_some(function)
 }
 
 /// The address of a driver function, by its symbol in `libcuda`, such as `cuMemAlloc_v2`.
@@ -90,7 +100,10 @@ pub(crate) fn simulated_function(name: &str) -> Option<&'static str> {
 /// It has the signature and the requirements that `cuda.h` gives it. The answer is `None`
 /// for a function that is not simulated, or is newer than the simulated driver's version.
 pub fn symbol(name: &str) -> Option<*const c_void> {
-    static BY_SYMBOL: LazyLock<HashMap<&str, &EntryPoint>> =
-        LazyLock::new(|| ALL.iter().map(|form| (form.symbol, form)).collect());
-    BY_SYMBOL.get(name).filter(|form| form.since <= driver_version())?.address()
+    by_symbol(name).filter(|entry| entry.is_simulated && entry.since <= driver_version()).map(|entry| (entry.address)())
+}
+
+/// Like [`symbol`], but a function that is not simulated has an address too: that of a stub that fails by name.
+pub fn symbol_or_stub(name: &str) -> Option<*const c_void> {
+    by_symbol(name).filter(|entry| entry.since <= driver_version()).map(|entry| (entry.address)())
 }

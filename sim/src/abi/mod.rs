@@ -17,5 +17,5 @@ mod streams;
 mod table;
 
 pub(crate) use entry_points::simulated_function;
-pub use entry_points::{ENTRY_POINTS, symbol};
+pub use entry_points::{ENTRY_POINTS, symbol, symbol_or_stub};
 pub use pointer::{HostFn, Opaque, Ptr, StreamCallback};

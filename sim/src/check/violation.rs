@@ -101,6 +101,12 @@ impl Reports {
         if self.is_printing { print_violation(kind, &text) } else { self.kept.push(Violation { kind, text }) }
     }
 
+    /// For a use that breaks cuscope's rules, but that NVIDIA documents as legal.
+    #[expect(dead_code)]
+    pub fn add_legal(&mut self, kind: ViolationKind, text: String) {
+        self.add(kind, text);
+    }
+
     /// For a mistake that each launch of a kernel would repeat.
     pub fn add_once(&mut self, kind: ViolationKind, cause: String, text: String) {
         if self.causes.insert((kind, cause)) {

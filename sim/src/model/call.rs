@@ -40,16 +40,36 @@ pub(crate) fn beside_calls(change: impl FnOnce(&mut Model)) {
     }
 }
 
-/// Serves one call of `function`, made through `symbol`, and returns its `CUresult`.
-pub(crate) fn dispatch(function: &'static str, symbol: &str, body: impl FnOnce(&mut Call) -> Answer) -> i32 {
+/// One of the symbols through which a function can be called.
+#[derive(Clone, Copy)]
+pub(crate) struct Form {
+    /// The name that `cuGetProcAddress` takes, such as `cuMemAlloc`.
+    pub function: &'static str,
+    /// The name that the library exports, such as `cuMemAlloc_v2`.
+    pub symbol: &'static str,
+    /// In this form, the null stream means the thread's own default stream.
+    pub is_per_thread: bool,
+}
+
+/// Serves one call, and returns its `CUresult`.
+pub(crate) fn dispatch(form: Form, body: impl FnOnce(&mut Call) -> Answer) -> i32 {
+    serve(form, |call| call.admit().and_then(|()| body(call)))
+}
+
+/// Answers a call of a function that is not simulated.
+pub(crate) fn refuse(form: Form) -> i32 {
+    serve(form, |call| Err(call.not_simulated(form.symbol)))
+}
+
+fn serve(form: Form, body: impl FnOnce(&mut Call) -> Answer) -> i32 {
     CALL_COUNT.fetch_add(1, SeqCst);
     IN_CALL.set(true);
     let result = match process::ended() {
         Some(code) => code.0,
-        None => Call::serve(function, body),
+        None => Call::run(form, body),
     };
     if IS_TRACING.load(SeqCst) {
-        process::print(&format!("{symbol} -> {result}"));
+        process::print(&format!("{} -> {result}", form.symbol));
     }
     IN_CALL.set(false);
     result
@@ -57,7 +77,7 @@ pub(crate) fn dispatch(function: &'static str, symbol: &str, body: impl FnOnce(&
 
 /// A call in progress. It holds the model's lock, except while it waits.
 pub(crate) struct Call {
-    function: &'static str,
+    form: Form,
     pub(super) thread: ThreadId,
     model: Option<MutexGuard<'static, Model>>,
 }
@@ -83,18 +103,23 @@ pub(crate) struct KnownStream {
 }
 
 impl Call {
-    fn serve(function: &'static str, body: impl FnOnce(&mut Self) -> Answer) -> i32 {
-        let mut call = Self { function, thread: ThreadId::current(), model: Some(lock()) };
-        let result = call.admit().and_then(|()| body(&mut call)).map_or_else(|code| code.0, |()| 0);
+    fn run(form: Form, body: impl FnOnce(&mut Self) -> Answer) -> i32 {
+        let mut call = Self { form, thread: ThreadId::current(), model: Some(lock()) };
+        let result = body(&mut call).map_or_else(|code| code.0, |()| 0);
         if let Some(calls) = &mut call.recording {
-            calls.push(CallRecord { name: function, result });
+            calls.push(CallRecord { name: form.function, result });
         }
         result
     }
 
+    /// Whether, in this call, the null stream means the thread's own default stream.
+    pub fn is_per_thread(&self) -> bool {
+        self.form.is_per_thread
+    }
+
     /// Fails if an error was injected, or the driver cannot be called yet, or cannot be called here.
     fn admit(&mut self) -> Answer {
-        let function = self.function;
+        let function = self.form.function;
         self.injections.apply(function)?;
         if function.starts_with("cuGet") || function == "cuDriverGetVersion" {
             return Ok(());
@@ -147,7 +172,7 @@ impl Call {
             Err(Code::CONTEXT_IS_DESTROYED) => "a dead context".to_owned(),
             Err(_) => "no context".to_owned(),
         };
-        let text = format!("{} with {current} current: {what}", self.function);
+        let text = format!("{} with {current} current: {what}", self.form.function);
         self.reports.add(kind, text);
     }
 
@@ -222,6 +247,9 @@ impl Call {
     /// Resolves a stream argument, for a call that only asks about the stream.
     pub fn find_stream(&mut self, handle: StreamHandle) -> Answer<KnownStream> {
         let handle = match handle {
+            StreamHandle::NULL if self.is_per_thread() => {
+                return Err(self.not_simulated("the per-thread default stream"));
+            }
             StreamHandle::NULL | StreamHandle::LEGACY => self.objects[self.current_context()?.handle].null_stream,
             StreamHandle::PER_THREAD => return Err(self.not_simulated("the per-thread default stream")),
             _ => handle,

@@ -33,7 +33,9 @@ mod running;
 mod state;
 mod work;
 
-pub(crate) use call::{Call, KnownStream, beside_calls, call_count, dispatch, in_driver_call, set_tracing};
+pub(crate) use call::{
+    Call, Form, KnownStream, beside_calls, call_count, dispatch, in_driver_call, refuse, set_tracing,
+};
 pub(crate) use calls::PRIORITIES;
 pub(crate) use config::{driver_version, set_driver_version};
 pub(crate) use graph::CaptureMode;
