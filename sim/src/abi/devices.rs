@@ -2,9 +2,7 @@
 
 use super::pointer::{Opaque, Ptr};
 use crate::code::{Answer, Code, require};
-use crate::model::{
-    self, Call, MAX_BLOCK, MAX_GRID, MAX_RESIDENT_THREADS, MAX_SHARED_MEMORY, MAX_THREADS, MULTIPROCESSORS,
-};
+use crate::model::{self, Call};
 use std::ffi::c_char;
 
 pub fn init(call: &mut Call, flags: u32) -> Answer {
@@ -46,29 +44,63 @@ pub fn total_memory(call: &mut Call, out: Ptr<usize>, device: i32) -> Answer {
     out.put(call.config().device_memory)
 }
 
-/// Answers for the values of `CUdevice_attribute` that mean something here.
 pub fn attribute(call: &mut Call, out: Ptr<i32>, attribute: i32, device: i32) -> Answer {
+    out.put(call.device_attribute(call.device(device)?, attribute)?)
+}
+
+pub fn compute_capability(call: &mut Call, major: Ptr<i32>, minor: Ptr<i32>, device: i32) -> Answer {
     call.device(device)?;
-    let capability = call.config().compute_capability;
-    out.put(match attribute {
-        1 => MAX_THREADS as i32,
-        2..=4 => MAX_BLOCK[attribute as usize - 2] as i32,
-        5..=7 => MAX_GRID[attribute as usize - 5] as i32,
-        8 => MAX_SHARED_MEMORY as i32,
-        10 => 32, // warp size
-        16 => MULTIPROCESSORS as i32,
-        39 => MAX_RESIDENT_THREADS as i32,
-        // It maps host memory, overlaps kernels, has unified addresses and cooperative launches, and registers host memory.
-        19 | 31 | 41 | 95 | 99 => 1,
-        75 => capability as i32 / 10,
-        76 => capability as i32 % 10,
-        97 => model::max_shared_memory_on_request(capability) as i32,
-        115 => call.config().memory_pools.into(),
-        134 => 0, // the host's nearest NUMA node
-        142 => call.config().has_host_pools().into(),
-        9..=147 => return Err(call.not_simulated(format_args!("attribute {attribute}"))),
+    let capability = call.config().compute_capability as i32;
+    major.put(capability / 10)?;
+    minor.put(capability % 10)
+}
+
+/// `out` is a `CUdevprop`, whose fields are attributes 1 to 14 in order.
+pub fn properties(call: &mut Call, out: Ptr<[i32; 14]>, device: i32) -> Answer {
+    let device = call.device(device)?;
+    let mut fields = [0; 14];
+    for (field, attribute) in fields.iter_mut().zip(1..) {
+        *field = call.device_attribute(device, attribute)?;
+    }
+    out.put(fields)
+}
+
+pub fn pci_bus_id(call: &mut Call, out: Ptr<c_char>, capacity: i32, device: i32) -> Answer {
+    let (domain, bus) = call.pci_address(call.device(device)?);
+    let id = format!("{domain:04X}:{bus:02X}:00.0");
+    let capacity = capacity.try_into().unwrap_or(0);
+    // SAFETY: `capacity` is the size of `out`.
+    unsafe { out.put_text(&id, capacity) }?;
+    require(id.len() < capacity, Code::INVALID_VALUE)
+}
+
+/// The id is "domain:bus:device.function", in which the domain or the function may be left out.
+pub fn by_pci_bus_id(call: &mut Call, out: Ptr<i32>, id: Ptr<c_char>) -> Answer {
+    let id = id.text()?;
+    let numbers: Result<Vec<u32>, _> = id.split([':', '.']).map(|part| u32::from_str_radix(part, 16)).collect();
+    let (domain, bus, slot) = match numbers.or(Err(Code::INVALID_VALUE))?[..] {
+        [bus, slot, _function] if id.contains('.') => (0, bus, slot),
+        [domain, bus, slot] | [domain, bus, slot, _] => (domain, bus, slot),
         _ => return Err(Code::INVALID_VALUE),
-    })
+    };
+    let found = (0..call.device_count()).find(|&device| slot == 0 && call.pci_address(device) == (domain, bus));
+    out.put(found.ok_or(Code::INVALID_DEVICE)? as i32)
+}
+
+/// `attribute` is a `CUdevice_P2PAttribute`.
+pub fn peer_attribute(call: &mut Call, out: Ptr<i32>, attribute: i32, from: i32, to: i32) -> Answer {
+    const PERFORMANCE_RANK: i32 = 1;
+    const ACCESS: i32 = 2;
+    const NATIVE_ATOMICS: i32 = 3;
+    const ARRAY_ACCESS: i32 = 4;
+    const ONLY_SOME_ATOMICS: i32 = 5;
+    let (from, to) = (call.device(from)?, call.device(to)?);
+    require(from != to, Code::INVALID_DEVICE)?;
+    match attribute {
+        ACCESS | NATIVE_ATOMICS => out.put(call.can_access_peer(from, to).into()),
+        PERFORMANCE_RANK | ARRAY_ACCESS | ONLY_SOME_ATOMICS => out.put(0),
+        _ => Err(Code::INVALID_VALUE),
+    }
 }
 
 pub fn can_access_peer(call: &mut Call, out: Ptr<i32>, device: i32, peer: i32) -> Answer {

@@ -11,19 +11,20 @@
 macro_rules! with_entry_points {
     ($consumer:ident) => {
         $consumer! {
-            cuInit { cuInit 2000 (flags: u32) = devices::init; }
-            cuDriverGetVersion { cuDriverGetVersion 2020 (out: Ptr<i32>) = devices::driver_version; }
-            cuGetErrorName { cuGetErrorName 6000 (code: i32, out: Ptr<Opaque>) = devices::error_name; }
-            cuGetErrorString { cuGetErrorString 6000 (code: i32, out: Ptr<Opaque>) = devices::error_name; }
             cuGetProcAddress {
                 cuGetProcAddress 11030 (name: Ptr<c_char>, out: Ptr<Opaque>, version: i32, flags: u64) = lookup::proc_address;
                 cuGetProcAddress_v2 12000, per_thread cuGetProcAddress_v2_ptsz 12000 (name: Ptr<c_char>, out: Ptr<Opaque>, version: i32, flags: u64, status: Ptr<i32>) = lookup::proc_address_v2;
             }
+
+            cuInit { cuInit 2000 (flags: u32) = devices::init; }
+            cuDriverGetVersion { cuDriverGetVersion 2020 (out: Ptr<i32>) = devices::driver_version; }
+            cuGetErrorName { cuGetErrorName 6000 (code: i32, out: Ptr<Opaque>) = devices::error_name; }
+            cuGetErrorString { cuGetErrorString 6000 (code: i32, out: Ptr<Opaque>) = devices::error_name; }
             cuDeviceGetCount { cuDeviceGetCount 2000 (out: Ptr<i32>) = devices::count; }
             cuDeviceGet { cuDeviceGet 2000 (out: Ptr<i32>, ordinal: i32) = devices::get; }
             cuDeviceGetName { cuDeviceGetName 2000 (out: Ptr<c_char>, capacity: i32, device: i32) = devices::name; }
             cuDeviceGetUuid {
-                cuDeviceGetUuid 9020;
+                cuDeviceGetUuid 9020 (out: Ptr<[u8; 16]>, device: i32) = devices::uuid;
                 cuDeviceGetUuid_v2 11040 (out: Ptr<[u8; 16]>, device: i32) = devices::uuid;
             }
             cuDeviceTotalMem {
@@ -32,6 +33,12 @@ macro_rules! with_entry_points {
             }
             cuDeviceGetAttribute { cuDeviceGetAttribute 2000 (out: Ptr<i32>, attribute: i32, device: i32) = devices::attribute; }
             cuDeviceCanAccessPeer { cuDeviceCanAccessPeer 4000 (out: Ptr<i32>, device: i32, peer: i32) = devices::can_access_peer; }
+            cuDeviceComputeCapability { cuDeviceComputeCapability 2000 (major: Ptr<i32>, minor: Ptr<i32>, device: i32) = devices::compute_capability; }
+            cuDeviceGetByPCIBusId { cuDeviceGetByPCIBusId 4010 (out: Ptr<i32>, id: Ptr<c_char>) = devices::by_pci_bus_id; }
+            cuDeviceGetP2PAttribute { cuDeviceGetP2PAttribute 8000 (out: Ptr<i32>, attribute: i32, from: i32, to: i32) = devices::peer_attribute; }
+            cuDeviceGetPCIBusId { cuDeviceGetPCIBusId 4010 (out: Ptr<c_char>, capacity: i32, device: i32) = devices::pci_bus_id; }
+            cuDeviceGetProperties { cuDeviceGetProperties 2000 (out: Ptr<[i32; 14]>, device: i32) = devices::properties; }
+
             cuDevicePrimaryCtxRetain { cuDevicePrimaryCtxRetain 7000 (out: Ptr<ContextHandle>, device: i32) = contexts::retain; }
             cuDevicePrimaryCtxRelease {
                 cuDevicePrimaryCtxRelease 7000;
@@ -64,21 +71,39 @@ macro_rules! with_entry_points {
             cuCtxGetDevice { cuCtxGetDevice 2000 (out: Ptr<i32>) = contexts::device; cuCtxGetDevice_v2 13000; }
             cuCtxSynchronize { cuCtxSynchronize 2000 () = contexts::synchronize; cuCtxSynchronize_v2 13000; }
             cuCtxEnablePeerAccess { cuCtxEnablePeerAccess 4000 (peer: ContextHandle, flags: u32) = contexts::enable_peer_access; }
+
             cuCtxGetStreamPriorityRange { cuCtxGetStreamPriorityRange 5050 (least: Ptr<i32>, greatest: Ptr<i32>) = streams::priority_range; }
+            cuStreamCreate { cuStreamCreate 2000 (out: Ptr<StreamHandle>, flags: u32) = streams::create; }
+            cuStreamCreateWithPriority { cuStreamCreateWithPriority 5050 (out: Ptr<StreamHandle>, flags: u32, priority: i32) = streams::create_with_priority; }
+            cuStreamDestroy { cuStreamDestroy 2000; cuStreamDestroy_v2 4000 (stream: StreamHandle) = streams::destroy; }
+            cuStreamGetCtx {
+                cuStreamGetCtx 9020, per_thread cuStreamGetCtx_ptsz 9020 (stream: StreamHandle, out: Ptr<ContextHandle>) = streams::context;
+                cuStreamGetCtx_v2 12050, per_thread cuStreamGetCtx_v2_ptsz 12050;
+            }
+            cuStreamGetFlags { cuStreamGetFlags 5050, per_thread cuStreamGetFlags_ptsz 7000 (stream: StreamHandle, out: Ptr<u32>) = streams::flags; }
+            cuStreamGetPriority { cuStreamGetPriority 5050, per_thread cuStreamGetPriority_ptsz 7000 (stream: StreamHandle, out: Ptr<i32>) = streams::priority; }
+            cuStreamQuery { cuStreamQuery 2000, per_thread cuStreamQuery_ptsz 7000 (stream: StreamHandle) = streams::query; }
+            cuStreamSynchronize { cuStreamSynchronize 2000, per_thread cuStreamSynchronize_ptsz 7000 (stream: StreamHandle) = streams::synchronize; }
+            cuStreamAddCallback { cuStreamAddCallback 5000, per_thread cuStreamAddCallback_ptsz 7000 (stream: StreamHandle, callback: StreamCallback, data: UserData, flags: u32) = streams::add_callback; }
+            cuLaunchHostFunc { cuLaunchHostFunc 10000, per_thread cuLaunchHostFunc_ptsz 10000 (stream: StreamHandle, function: HostFn, data: UserData) = streams::launch_host_function; }
+
+            cuStreamWaitEvent { cuStreamWaitEvent 3020, per_thread cuStreamWaitEvent_ptsz 7000 (stream: StreamHandle, event: EventHandle, flags: u32) = events::wait; }
+            cuEventCreate { cuEventCreate 2000 (out: Ptr<EventHandle>, flags: u32) = events::create; }
+            cuEventDestroy { cuEventDestroy 2000; cuEventDestroy_v2 4000 (event: EventHandle) = events::destroy; }
+            cuEventRecord { cuEventRecord 2000, per_thread cuEventRecord_ptsz 7000 (event: EventHandle, stream: StreamHandle) = events::record; }
+            cuEventQuery { cuEventQuery 2000 (event: EventHandle) = events::query; }
+            cuEventSynchronize { cuEventSynchronize 2000 (event: EventHandle) = events::synchronize; }
+            cuEventElapsedTime {
+                cuEventElapsedTime 2000 (out: Ptr<f32>, start: EventHandle, end: EventHandle) = events::elapsed;
+                cuEventElapsedTime_v2 12080 (out: Ptr<f32>, start: EventHandle, end: EventHandle) = events::elapsed;
+            }
+
             cuMemGetInfo {
                 cuMemGetInfo 2000;
                 cuMemGetInfo_v2 3020 (free: Ptr<usize>, total: Ptr<usize>) = memory::info;
             }
             cuMemAlloc { cuMemAlloc 2000; cuMemAlloc_v2 3020 (out: Ptr<Address>, bytes: usize) = memory::allocate; }
-            cuMemAllocAsync { cuMemAllocAsync 11020, per_thread cuMemAllocAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, stream: StreamHandle) = pools::allocate; }
             cuMemFree { cuMemFree 2000; cuMemFree_v2 3020 (address: Address) = memory::free; }
-            cuMemFreeAsync { cuMemFreeAsync 11020, per_thread cuMemFreeAsync_ptsz 11020 (address: Address, stream: StreamHandle) = pools::free; }
-            cuMemPoolCreate { cuMemPoolCreate 11020 (out: Ptr<PoolHandle>, properties: Ptr<[i32; 4]>) = pools::create; }
-            cuMemPoolDestroy { cuMemPoolDestroy 11020 (pool: PoolHandle) = pools::destroy; }
-            cuMemPoolSetAccess { cuMemPoolSetAccess 11020 (pool: PoolHandle, grants: Ptr<[i32; 3]>, count: usize) = pools::set_access; }
-            cuMemPoolSetAttribute { cuMemPoolSetAttribute 11020 (pool: PoolHandle, attribute: i32, value: Ptr<u64>) = pools::set_attribute; }
-            cuMemPoolTrimTo { cuMemPoolTrimTo 11020 (pool: PoolHandle, keep: usize) = pools::trim; }
-            cuMemAllocFromPoolAsync { cuMemAllocFromPoolAsync 11020, per_thread cuMemAllocFromPoolAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, pool: PoolHandle, stream: StreamHandle) = pools::allocate_from; }
             cuPointerGetAttribute { cuPointerGetAttribute 4000 (out: Ptr<ContextHandle>, attribute: i32, address: Address) = memory::pointer_attribute; }
             cuMemHostAlloc { cuMemHostAlloc 2020 (out: Ptr<usize>, bytes: usize, flags: u32) = memory::allocate_host; }
             cuMemAllocHost {
@@ -91,6 +116,16 @@ macro_rules! with_entry_points {
                 cuMemHostRegister_v2 6050 (start: Ptr<u8>, bytes: usize, flags: u32) = memory::register;
             }
             cuMemHostUnregister { cuMemHostUnregister 4000 (start: Ptr<u8>) = memory::unregister; }
+
+            cuMemAllocAsync { cuMemAllocAsync 11020, per_thread cuMemAllocAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, stream: StreamHandle) = pools::allocate; }
+            cuMemFreeAsync { cuMemFreeAsync 11020, per_thread cuMemFreeAsync_ptsz 11020 (address: Address, stream: StreamHandle) = pools::free; }
+            cuMemPoolCreate { cuMemPoolCreate 11020 (out: Ptr<PoolHandle>, properties: Ptr<[i32; 4]>) = pools::create; }
+            cuMemPoolDestroy { cuMemPoolDestroy 11020 (pool: PoolHandle) = pools::destroy; }
+            cuMemPoolSetAccess { cuMemPoolSetAccess 11020 (pool: PoolHandle, grants: Ptr<[i32; 3]>, count: usize) = pools::set_access; }
+            cuMemPoolSetAttribute { cuMemPoolSetAttribute 11020 (pool: PoolHandle, attribute: i32, value: Ptr<u64>) = pools::set_attribute; }
+            cuMemPoolTrimTo { cuMemPoolTrimTo 11020 (pool: PoolHandle, keep: usize) = pools::trim; }
+            cuMemAllocFromPoolAsync { cuMemAllocFromPoolAsync 11020, per_thread cuMemAllocFromPoolAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, pool: PoolHandle, stream: StreamHandle) = pools::allocate_from; }
+
             cuMemcpyHtoD {
                 cuMemcpyHtoD 2000;
                 cuMemcpyHtoD_v2 3020, per_thread cuMemcpyHtoD_v2_ptds 7000 (to: Address, from: Ptr<u8>, bytes: usize) = copies::upload;
@@ -132,40 +167,7 @@ macro_rules! with_entry_points {
             cuMemsetD8Async { cuMemsetD8Async 3020, per_thread cuMemsetD8Async_ptsz 7000 (to: Address, value: u8, count: usize, stream: StreamHandle) = copies::fill_async; }
             cuMemsetD16Async { cuMemsetD16Async 3020, per_thread cuMemsetD16Async_ptsz 7000 (to: Address, value: u16, count: usize, stream: StreamHandle) = copies::fill_async; }
             cuMemsetD32Async { cuMemsetD32Async 3020, per_thread cuMemsetD32Async_ptsz 7000 (to: Address, value: u32, count: usize, stream: StreamHandle) = copies::fill_async; }
-            cuStreamCreate { cuStreamCreate 2000 (out: Ptr<StreamHandle>, flags: u32) = streams::create; }
-            cuStreamCreateWithPriority { cuStreamCreateWithPriority 5050 (out: Ptr<StreamHandle>, flags: u32, priority: i32) = streams::create_with_priority; }
-            cuStreamDestroy { cuStreamDestroy 2000; cuStreamDestroy_v2 4000 (stream: StreamHandle) = streams::destroy; }
-            cuStreamGetCtx {
-                cuStreamGetCtx 9020, per_thread cuStreamGetCtx_ptsz 9020 (stream: StreamHandle, out: Ptr<ContextHandle>) = streams::context;
-                cuStreamGetCtx_v2 12050, per_thread cuStreamGetCtx_v2_ptsz 12050;
-            }
-            cuStreamGetFlags { cuStreamGetFlags 5050, per_thread cuStreamGetFlags_ptsz 7000 (stream: StreamHandle, out: Ptr<u32>) = streams::flags; }
-            cuStreamGetPriority { cuStreamGetPriority 5050, per_thread cuStreamGetPriority_ptsz 7000 (stream: StreamHandle, out: Ptr<i32>) = streams::priority; }
-            cuStreamQuery { cuStreamQuery 2000, per_thread cuStreamQuery_ptsz 7000 (stream: StreamHandle) = streams::query; }
-            cuStreamSynchronize { cuStreamSynchronize 2000, per_thread cuStreamSynchronize_ptsz 7000 (stream: StreamHandle) = streams::synchronize; }
-            cuStreamAddCallback { cuStreamAddCallback 5000, per_thread cuStreamAddCallback_ptsz 7000 (stream: StreamHandle, callback: StreamCallback, data: UserData, flags: u32) = streams::add_callback; }
-            cuLaunchHostFunc { cuLaunchHostFunc 10000, per_thread cuLaunchHostFunc_ptsz 10000 (stream: StreamHandle, function: HostFn, data: UserData) = streams::launch_host_function; }
-            cuStreamWaitEvent { cuStreamWaitEvent 3020, per_thread cuStreamWaitEvent_ptsz 7000 (stream: StreamHandle, event: EventHandle, flags: u32) = events::wait; }
-            cuEventCreate { cuEventCreate 2000 (out: Ptr<EventHandle>, flags: u32) = events::create; }
-            cuEventDestroy { cuEventDestroy 2000; cuEventDestroy_v2 4000 (event: EventHandle) = events::destroy; }
-            cuEventRecord { cuEventRecord 2000, per_thread cuEventRecord_ptsz 7000 (event: EventHandle, stream: StreamHandle) = events::record; }
-            cuEventQuery { cuEventQuery 2000 (event: EventHandle) = events::query; }
-            cuEventSynchronize { cuEventSynchronize 2000 (event: EventHandle) = events::synchronize; }
-            cuEventElapsedTime {
-                cuEventElapsedTime 2000 (out: Ptr<f32>, start: EventHandle, end: EventHandle) = events::elapsed;
-                cuEventElapsedTime_v2 12080 (out: Ptr<f32>, start: EventHandle, end: EventHandle) = events::elapsed;
-            }
-            cuThreadExchangeStreamCaptureMode { cuThreadExchangeStreamCaptureMode 10010 (mode: Ptr<i32>) = graphs::exchange_mode; }
-            cuStreamIsCapturing { cuStreamIsCapturing 10000, per_thread cuStreamIsCapturing_ptsz 10000 (stream: StreamHandle, out: Ptr<i32>) = graphs::capture_status; }
-            cuStreamBeginCapture {
-                cuStreamBeginCapture 10000, per_thread cuStreamBeginCapture_ptsz 10000;
-                cuStreamBeginCapture_v2 10010, per_thread cuStreamBeginCapture_v2_ptsz 10010 (stream: StreamHandle, mode: i32) = graphs::begin_capture;
-            }
-            cuStreamEndCapture { cuStreamEndCapture 10000, per_thread cuStreamEndCapture_ptsz 10000 (stream: StreamHandle, out: Ptr<GraphHandle>) = graphs::end_capture; }
-            cuGraphInstantiateWithFlags { cuGraphInstantiateWithFlags 11040 (out: Ptr<GraphHandle>, graph: GraphHandle, flags: u64) = graphs::instantiate; }
-            cuGraphLaunch { cuGraphLaunch 10000, per_thread cuGraphLaunch_ptsz 10000 (graph: GraphHandle, stream: StreamHandle) = graphs::replay; }
-            cuGraphDestroy { cuGraphDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
-            cuGraphExecDestroy { cuGraphExecDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
+
             cuModuleLoad { cuModuleLoad 2000 (out: Ptr<ModuleHandle>, path: Ptr<c_char>) = modules::load_file; }
             cuModuleLoadData { cuModuleLoadData 2000 (out: Ptr<ModuleHandle>, image: Ptr<c_char>) = modules::load; }
             cuModuleLoadDataEx { cuModuleLoadDataEx 2010 (out: Ptr<ModuleHandle>, image: Ptr<c_char>, count: u32, options: Ptr<i32>, values: Ptr<Ptr<c_char>>) = modules::load_with_options; }
@@ -178,8 +180,21 @@ macro_rules! with_entry_points {
             }
             cuFuncSetAttribute { cuFuncSetAttribute 9000 (function: FunctionHandle, attribute: i32, value: i32) = modules::set_attribute; }
             cuFuncGetParamInfo { cuFuncGetParamInfo 12040 (function: FunctionHandle, index: usize, offset: Ptr<usize>, size: Ptr<usize>) = modules::parameter; }
+
             cuLaunchKernel { cuLaunchKernel 4000, per_thread cuLaunchKernel_ptsz 7000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>, extra: Ptr<usize>) = launches::launch; }
             cuLaunchCooperativeKernel { cuLaunchCooperativeKernel 9000, per_thread cuLaunchCooperativeKernel_ptsz 9000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>) = launches::launch_cooperative; }
+
+            cuThreadExchangeStreamCaptureMode { cuThreadExchangeStreamCaptureMode 10010 (mode: Ptr<i32>) = graphs::exchange_mode; }
+            cuStreamIsCapturing { cuStreamIsCapturing 10000, per_thread cuStreamIsCapturing_ptsz 10000 (stream: StreamHandle, out: Ptr<i32>) = graphs::capture_status; }
+            cuStreamBeginCapture {
+                cuStreamBeginCapture 10000, per_thread cuStreamBeginCapture_ptsz 10000;
+                cuStreamBeginCapture_v2 10010, per_thread cuStreamBeginCapture_v2_ptsz 10010 (stream: StreamHandle, mode: i32) = graphs::begin_capture;
+            }
+            cuStreamEndCapture { cuStreamEndCapture 10000, per_thread cuStreamEndCapture_ptsz 10000 (stream: StreamHandle, out: Ptr<GraphHandle>) = graphs::end_capture; }
+            cuGraphInstantiateWithFlags { cuGraphInstantiateWithFlags 11040 (out: Ptr<GraphHandle>, graph: GraphHandle, flags: u64) = graphs::instantiate; }
+            cuGraphLaunch { cuGraphLaunch 10000, per_thread cuGraphLaunch_ptsz 10000 (graph: GraphHandle, stream: StreamHandle) = graphs::replay; }
+            cuGraphDestroy { cuGraphDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
+            cuGraphExecDestroy { cuGraphExecDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
 
             // No form of these is simulated.
             cuArray3DCreate { cuArray3DCreate 2000; cuArray3DCreate_v2 3020; }
@@ -222,8 +237,6 @@ macro_rules! with_entry_points {
             cuDestroyExternalSemaphore { cuDestroyExternalSemaphore 10000; }
             cuDevResourceGenerateDesc { cuDevResourceGenerateDesc 12040; }
             cuDevSmResourceSplitByCount { cuDevSmResourceSplitByCount 12040; }
-            cuDeviceComputeCapability { cuDeviceComputeCapability 2000; }
-            cuDeviceGetByPCIBusId { cuDeviceGetByPCIBusId 4010; }
             cuDeviceGetDefaultMemPool { cuDeviceGetDefaultMemPool 11020; }
             cuDeviceGetDevResource { cuDeviceGetDevResource 12040; }
             cuDeviceGetExecAffinitySupport { cuDeviceGetExecAffinitySupport 11040; }
@@ -233,9 +246,6 @@ macro_rules! with_entry_points {
             cuDeviceGetMemPool { cuDeviceGetMemPool 11020; }
             cuDeviceGetNvSciSyncAttributes { cuDeviceGetNvSciSyncAttributes 10020; }
             cuDeviceGetP2PAtomicCapabilities { cuDeviceGetP2PAtomicCapabilities 13000; }
-            cuDeviceGetP2PAttribute { cuDeviceGetP2PAttribute 8000; }
-            cuDeviceGetPCIBusId { cuDeviceGetPCIBusId 4010; }
-            cuDeviceGetProperties { cuDeviceGetProperties 2000; }
             cuDeviceGetTexture1DLinearMaxWidth { cuDeviceGetTexture1DLinearMaxWidth 11010; }
             cuDeviceGraphMemTrim { cuDeviceGraphMemTrim 11040; }
             cuDeviceRegisterAsyncNotification { cuDeviceRegisterAsyncNotification 12040; }

@@ -1,24 +1,60 @@
-//! The limits of a simulated device. They are an H100's, except where the compute capability sets them.
+//! The limits of a simulated device. They are an H200's, except where the compute capability sets them.
 
 use crate::code::{Answer, Code, require};
 
 pub(crate) const MULTIPROCESSORS: u32 = 132;
 pub(crate) const MAX_THREADS: u32 = 1024;
-pub(crate) const MAX_RESIDENT_THREADS: u32 = 2048;
+pub(crate) const WARP: u32 = 32;
 pub(crate) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// The shared memory of a block, unless `cuFuncSetAttribute` has allowed more.
 pub(crate) const MAX_SHARED_MEMORY: u32 = 48 << 10;
 
-/// The most shared memory that `cuFuncSetAttribute` can allow a block.
-pub(crate) fn max_shared_memory_on_request(capability: u32) -> u32 {
-    match capability {
-        ..70 => MAX_SHARED_MEMORY,
-        70..75 => 96 << 10,
-        75..80 => 64 << 10,
-        80 | 87 => 163 << 10,
-        90..120 => 227 << 10,
-        _ => 99 << 10,
+/// What one multiprocessor can hold at once.
+#[derive(Clone, Copy)]
+pub(crate) struct Multiprocessor {
+    pub threads: u32,
+    pub blocks: u32,
+    pub shared_bytes: u32,
+    /// The shared memory that the system takes for each block.
+    pub reserved_bytes: u32,
+    can_exceed_the_default: bool,
+}
+
+impl Multiprocessor {
+    pub fn of(capability: u32) -> Self {
+        let (threads, blocks, shared_kib) = match capability {
+            ..70 => (2048, 32, 64),
+            70..75 => (2048, 32, 96),
+            75..80 => (1024, 16, 64),
+            80 => (2048, 32, 164),
+            87 => (1536, 16, 164),
+            81..90 => (1536, 16, 100),
+            90..120 => (2048, 32, 228),
+            _ => (1536, 24, 100),
+        };
+        let reserved_bytes = if capability >= 80 { 1 << 10 } else { 0 };
+        Self {
+            threads,
+            blocks,
+            shared_bytes: shared_kib << 10,
+            reserved_bytes,
+            can_exceed_the_default: capability >= 70,
+        }
+    }
+
+    /// The most shared memory that `cuFuncSetAttribute` can allow a block.
+    pub fn max_shared_bytes_of_a_block(self) -> u32 {
+        if self.can_exceed_the_default { self.shared_bytes - self.reserved_bytes } else { MAX_SHARED_MEMORY }
+    }
+
+    /// How many blocks of this size it holds at once. Registers, which only machine code has, are not counted.
+    pub fn resident_blocks(self, threads: u32, shared_bytes: u64) -> u32 {
+        const GRANULARITY: u64 = 128;
+        let by_threads = self.threads / threads.next_multiple_of(WARP);
+        let needed = (shared_bytes + u64::from(self.reserved_bytes)).next_multiple_of(GRANULARITY);
+        let by_memory = u64::from(self.shared_bytes).checked_div(needed).map_or(u32::MAX, |blocks| blocks as u32);
+        self.blocks.min(by_threads).min(by_memory)
     }
 }
 
@@ -44,12 +80,10 @@ impl LaunchShape {
         self.block.iter().product()
     }
 
-    /// How many such blocks the device holds at once. Registers, which only machine code has, are not counted.
+    /// How many such blocks one multiprocessor holds at once.
     pub fn resident_blocks(self, static_shared_bytes: u64, capability: u32) -> u64 {
-        const RESERVED: u64 = 1 << 10;
-        let by_threads = MAX_RESIDENT_THREADS / self.threads().next_multiple_of(32);
-        let by_memory = (u64::from(max_shared_memory_on_request(capability)) + RESERVED)
-            / (static_shared_bytes + u64::from(self.shared_bytes) + RESERVED);
-        u64::from(MULTIPROCESSORS) * by_memory.min(by_threads.min(32).into())
+        let shared_bytes = static_shared_bytes + u64::from(self.shared_bytes);
+        u64::from(MULTIPROCESSORS)
+            * u64::from(Multiprocessor::of(capability).resident_blocks(self.threads(), shared_bytes))
     }
 }

@@ -5,7 +5,7 @@
 //! | File | What it has |
 //! |---|---|
 //! | `handle.rs`, `config.rs`, `injection.rs` | the names of objects, and what a test has set up |
-//! | `hardware.rs`, `image.rs` | what a device can launch and load |
+//! | `hardware.rs`, `attributes.rs`, `image.rs` | what a device can launch and load, and what it says of itself |
 //! | `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `queues.rs`, `graph.rs` | work that is queued, and work that is captured |
 //! | `memory.rs`, `objects.rs` | allocations, and the one store of all objects |
@@ -16,6 +16,7 @@
 //! | `calls/` | what each call does |
 
 mod access;
+mod attributes;
 mod call;
 mod calls;
 mod config;

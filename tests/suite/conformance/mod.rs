@@ -9,6 +9,23 @@ macro_rules! answers {
     )*};
 }
 
+/// Makes a call that should succeed, and gives what it stored in `$out`. Unlike `get!`, it goes on after a failure.
+macro_rules! ask {
+    (|$out:ident| $name:ident($($arg:expr),*)) => {{
+        let mut value = Default::default();
+        let $out = &raw mut value;
+        answers!($name($($arg),*) => SUCCESS;);
+        value
+    }};
+}
+
+/// Like `assert_eq!`, but it goes on after a failure.
+macro_rules! same {
+    ($found:expr, $expected:expr) => {
+        $crate::conformance::check(concat!(file!(), ":", line!(), ": ", stringify!($found)), $found, $expected)
+    };
+}
+
 /// Defines tests whose body gets a driver that is started.
 macro_rules! conformance {
     ($($(#[$attribute:meta])* fn $name:ident() $body:block)*) => {$(
@@ -24,6 +41,7 @@ macro_rules! conformance {
 
 mod capture;
 mod contexts;
+mod devices;
 mod memory;
 mod modules;
 mod work;
@@ -35,13 +53,15 @@ use crate::support::kernels::{self, Gate};
 use std::collections::HashSet;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-static WRONG: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static WRONG: AtomicUsize = AtomicUsize::new(0);
 
-fn check(call: &str, answer: i32, expected: i32) {
+fn check<T: PartialEq + std::fmt::Debug>(what: &str, answer: T, expected: T) {
     if answer != expected {
-        WRONG.lock().unwrap().push(format!("{call} answered {answer}, not {expected}"));
+        // Printed at once, in case a later call crashes.
+        eprintln!("{what} answered {answer:?}, not {expected:?}");
+        WRONG.fetch_add(1, SeqCst);
     }
 }
 
@@ -49,8 +69,7 @@ fn finish() {
     foreign::take_stack();
     // Many of these calls are mistakes. What matters here is the answer.
     cuscope::sim::take_violations();
-    let wrong = WRONG.lock().unwrap();
-    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+    assert_eq!(WRONG.load(SeqCst), 0, "so many answers were wrong");
 }
 
 /// Makes a context, and leaves it current.
@@ -60,6 +79,12 @@ fn create() -> Handle {
 
 fn event(flags: u32) -> Handle {
     get!(|out| cuEventCreate(out, flags))
+}
+
+/// Copies a name that the driver has handed out. Null gives an empty one.
+fn text(name: *const std::ffi::c_char) -> CString {
+    // SAFETY: the driver's names end in a NUL, and last as long as what they name.
+    if name.is_null() { CString::default() } else { unsafe { CStr::from_ptr(name) }.to_owned() }
 }
 
 fn ptx() -> CString {

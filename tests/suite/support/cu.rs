@@ -164,4 +164,10 @@ functions! {
     cuLaunchCooperativeKernel(function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, args: *mut *const c_void);
     cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
     cuLaunchKernel(function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Handle, args: *mut *const c_void, extra: *mut *mut c_void);
+    cuDeviceGetUuid(out: *mut [u8; 16], device: i32);
+    cuDeviceComputeCapability(major: *mut i32, minor: *mut i32, device: i32);
+    cuDeviceGetProperties(out: *mut [i32; 14], device: i32);
+    cuDeviceGetPCIBusId(out: *mut [u8; 16], capacity: i32, device: i32);
+    cuDeviceGetByPCIBusId(out: *mut i32, id: *const c_char);
+    cuDeviceGetP2PAttribute(out: *mut i32, attribute: i32, from: i32, to: i32);
 }

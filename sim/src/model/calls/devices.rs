@@ -1,6 +1,7 @@
 //! Starting the driver, and what it knows of devices.
 
 use crate::code::{Answer, Code, require};
+use crate::model::attributes::{device_attribute, pci_address};
 use crate::model::call::Call;
 use crate::model::config::uuid_of;
 use crate::model::handle::{ContextHandle, ContextInstance};
@@ -40,6 +41,16 @@ impl Call {
 
     pub fn device_uuid(&self, device: usize) -> [u8; 16] {
         uuid_of(self.devices[device].physical)
+    }
+
+    /// `attribute` is a `CUdevice_attribute`.
+    pub fn device_attribute(&self, device: usize, attribute: i32) -> Answer<i32> {
+        device_attribute(&self.config, self.devices[device].physical, attribute).ok_or(Code::INVALID_VALUE)
+    }
+
+    /// The device's PCI domain and bus. Its device and function numbers are 0.
+    pub fn pci_address(&self, device: usize) -> (u32, u32) {
+        pci_address(self.devices[device].physical)
     }
 
     pub fn free_memory(&self, context: ContextInstance) -> usize {

@@ -4,7 +4,7 @@ use crate::check::{Origin, ViolationKind};
 use crate::code::{Answer, Code, require};
 use crate::model::call::Call;
 use crate::model::handle::{Address, ContextInstance, FunctionHandle, ModuleHandle};
-use crate::model::hardware::{MAX_SHARED_MEMORY, max_shared_memory_on_request};
+use crate::model::hardware::{MAX_SHARED_MEMORY, Multiprocessor};
 use crate::model::image::{self, HOW_TO_GET_PTX, Refusal};
 use crate::model::kernel::Entry;
 use crate::model::memory::MemoryKind;
@@ -111,7 +111,8 @@ impl Call {
     /// For a function that has been checked.
     pub fn allow_dynamic_shared(&mut self, function: FunctionHandle, bytes: u32) -> Answer {
         let total = self.objects[function].entry.shared_bytes() + u64::from(bytes);
-        require(total <= max_shared_memory_on_request(self.config.compute_capability).into(), Code::INVALID_VALUE)?;
+        let most = Multiprocessor::of(self.config.compute_capability).max_shared_bytes_of_a_block();
+        require(total <= most.into(), Code::INVALID_VALUE)?;
         self.objects[function].max_dynamic_shared = Some(bytes);
         Ok(())
     }
