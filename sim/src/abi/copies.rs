@@ -99,7 +99,6 @@ pub fn peer_async(
     copy(call, stream, len, false, |call| {
         for (address, context) in [(to, to_context), (from, from_context)] {
             let named = call.context(context)?;
-            call.check_no_fault(named)?;
             call.check_range(address, len, Some(named))?;
         }
         Ok((Source::Memory(from), Target::Memory(to)))

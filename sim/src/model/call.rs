@@ -149,7 +149,7 @@ impl Call {
     /// Like `wait_for`, and then fails if a kernel has. Unlike a fault, what is not simulated fails only one wait.
     pub(super) fn synchronize(&mut self, moment: &VectorClock, context: ContextInstance) -> Answer {
         self.wait_for(moment);
-        self.check_no_fault(context)?;
+        self.check_no_fault()?;
         self.take_refusals(context.device)
     }
 
@@ -207,14 +207,14 @@ impl Call {
         self.objects.get(top).map(|context| context.instance).ok_or(Code::CONTEXT_IS_DESTROYED)
     }
 
-    /// The current context, which must be alive and on a device that has not faulted.
+    /// The current context, which must be alive. No kernel may have faulted.
     pub fn working_context(&self) -> Answer<ContextInstance> {
         let context = self.current_context()?;
-        self.check_no_fault(context).map(|()| context)
+        self.check_no_fault().map(|()| context)
     }
 
-    pub fn check_no_fault(&self, context: ContextInstance) -> Answer {
-        self.devices[context.device].fault.map_or(Ok(()), Err)
+    pub fn check_no_fault(&self) -> Answer {
+        self.fault.map_or(Ok(()), Err)
     }
 
     /// Checks a `CUdevice`, and gives its index.
@@ -241,7 +241,7 @@ impl Call {
             let what = format!("wrong context for {}", self.objects.describe(key));
             self.violation(ViolationKind::WrongContext, what);
         }
-        self.check_no_fault(owner)
+        self.check_no_fault()
     }
 
     /// Resolves a stream argument, for a call that only asks about the stream.

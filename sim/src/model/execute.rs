@@ -78,7 +78,6 @@ impl Model {
         static NAMES: LazyLock<[Arc<str>; 3]> =
             LazyLock::new(|| ["an allocation", "a free", "a copy or fill"].map(Arc::from));
         let [allocation, free, copy] = &*NAMES;
-        let device = operation.owner.device;
         match &operation.work {
             Work::Timestamp(time) => _ = time.set(Instant::now()),
             // For the race check, an allocation and a free each write all of the memory.
@@ -87,9 +86,9 @@ impl Model {
                 self.access(operation, free, address, len, true);
                 self.remove_allocation(address);
             }
-            Work::Copy { from, to, len } if self.devices[device].fault.is_none() => {
+            Work::Copy { from, to, len } if self.fault.is_none() => {
                 let copied = self.copy(operation, copy, from, *to, *len);
-                self.devices[device].fault = copied.is_none().then_some(Code::ILLEGAL_ADDRESS);
+                self.fault = copied.is_none().then_some(Code::ILLEGAL_ADDRESS);
             }
             _ => {}
         }
@@ -125,7 +124,7 @@ fn work_forever() {
         };
         model.workers.idle -= 1;
         model.queues.mark_seen(&operation.seen_when_called);
-        let mut fault = model.devices[operation.owner.device].fault;
+        let mut fault = model.fault;
         // Such a callback is how a program waits without blocking.
         if matches!(operation.work, Work::Callback(..)) {
             fault = fault.or(model.take_refusals(operation.owner.device).err());

@@ -16,8 +16,8 @@ pub(super) trait ClosureMemory: Sync {
     fn write(&self, address: Address, bytes: &[u8]) -> Option<()>;
 }
 
-/// A kernel's access to memory that is not there. Return it, and the device is faulted as a real
-/// one would be.
+/// A kernel's access to memory that is not there. Return it, and all later work fails, as it
+/// does after a fault on a GPU.
 #[derive(Debug)]
 pub struct Fault(Code);
 

@@ -35,13 +35,13 @@ impl<'a> RunningKernel<'a> {
             model.reports.add(ViolationKind::KernelPanic, format!("the {what} of {} panicked", launch.name));
             Err(Code::LAUNCH_FAILED)
         });
-        let device = &mut model.devices[operation.owner.device];
         match outcome {
             Ok(()) => {}
             Err(Code::NOT_SUPPORTED) => {
-                device.refused_kernels.push((operation.position.queue, operation.position.serial))
+                let refused = &mut model.devices[operation.owner.device].refused_kernels;
+                refused.push((operation.position.queue, operation.position.serial));
             }
-            Err(code) => _ = device.fault.get_or_insert(code),
+            Err(code) => _ = model.fault.get_or_insert(code),
         }
     }
 

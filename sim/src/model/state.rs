@@ -21,8 +21,6 @@ pub(super) struct Device {
     pub primary_flags: u32,
     pub retains: usize,
     pub used_memory: usize,
-    /// The error of a kernel that faulted, which all later calls on the device get.
-    pub fault: Option<Code>,
     /// The kernels that have reached something that is not simulated, and for which no wait has failed yet.
     pub refused_kernels: Vec<(QueueId, Serial)>,
 }
@@ -53,6 +51,8 @@ pub(crate) struct Model {
     pub(super) config: Config,
     /// Empty until `cuInit` succeeds.
     pub(super) devices: Vec<Device>,
+    /// The error of a kernel that faulted. As `cuda.h` says, all later work in the process gets it, on every device.
+    pub(super) fault: Option<Code>,
     pub(super) threads: HashMap<ThreadId, Thread>,
     pub(super) objects: Store,
     pub(super) addresses: AddressSpace,

@@ -151,8 +151,9 @@ conformance! {
         assert_eq!(foreign::read(memory, 4), [7, 0, 0, 0]);
     }
 
-    fn a_fault_sticks_to_the_device() {
-        let other = create();
+    fn a_fault_sticks_to_every_device() {
+        let last_device = get!(|out| cuDeviceGetCount(out)) as i32 - 1;
+        let other = get!(|out| cuCtxCreate_v2(out, 0, last_device));
         let context = create();
         let (stream, memory, unused, poke) = (foreign::stream(), foreign::allocate(8), event(2), function(c"poke"));
         let gate = hold(function(c"hold"), stream);

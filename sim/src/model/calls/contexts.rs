@@ -15,7 +15,7 @@ enum Ending {
 impl Call {
     fn start_context(&mut self, handle: ContextHandle, device: usize) -> Answer {
         let instance = ContextInstance { handle, id: self.last_context_id + 1, device };
-        self.check_no_fault(instance)?;
+        self.check_no_fault()?;
         self.last_context_id = instance.id;
         let origin = Origin::here();
         let stream = Stream { owner: instance, is_null_stream: true, flags: 0, priority: 0, capture: None };
@@ -140,6 +140,7 @@ impl Call {
     }
 
     pub fn enable_peer_access(&mut self, context: ContextInstance, peer: ContextInstance) -> Answer {
+        require(context != peer, Code::INVALID_CONTEXT)?;
         require(self.can_access_peer(context.device, peer.device), Code::PEER_ACCESS_UNSUPPORTED)?;
         require(self.objects[context.handle].peers.insert(peer.id), Code::PEER_ACCESS_ALREADY_ENABLED)
     }

@@ -23,7 +23,6 @@ impl Call {
                 primary_flags: 0,
                 retains: 0,
                 used_memory: 0,
-                fault: None,
                 refused_kernels: Vec::new(),
             });
         }
