@@ -21,28 +21,6 @@ pub use control::*;
 pub use cuscope_ptx::View;
 pub use model::{CallRecord, Fault, Kernel};
 
-/// What the shared library is built from. It is not part of the API.
 #[doc(hidden)]
-pub mod __library {
-    use crate::check::{ViolationKind, print_violation};
-    use crate::{code::Code, model};
-
-    pub use crate::abi::{HostFn, Opaque, Ptr, StreamCallback, symbol_or_stub};
-    pub use crate::model::{
-        Address, ContextHandle, EventHandle, FunctionHandle, GraphHandle, ModuleHandle, PoolHandle, StreamHandle,
-        UserData,
-    };
-
-    /// Answers a call that is not simulated.
-    pub fn refuse(symbol: &str) -> i32 {
-        print_violation(ViolationKind::NotSimulated, &format!("{symbol} is not implemented by the simulator"));
-        Code::NOT_SUPPORTED.0
-    }
-
-    /// Sets the simulator up as a stand-in for `libcuda`.
-    pub fn configure_from_environment() {
-        model::lock().config().as_library = true;
-        crate::print_violations();
-        model::set_tracing(std::env::var_os("CUSCOPE_SIM_TRACE").is_some_and(|value| value == "1"));
-    }
-}
+#[path = "library/mod.rs"]
+pub mod __library;

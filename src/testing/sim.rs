@@ -63,8 +63,7 @@ pub(super) fn installed_copy() -> Option<unsafe extern "C" fn(Lookup)> {
 pub(super) fn install_for_test() -> Result<()> {
     unsafe extern "C" fn lookup(name: *const u8, len: usize) -> *const c_void {
         // SAFETY: the library passes the parts of a `str`.
-        let name = std::str::from_utf8(unsafe { std::slice::from_raw_parts(name, len) });
-        name.ok().and_then(cuscope_sim::symbol).unwrap_or_default()
+        cuscope_sim::__library::find(unsafe { std::str::from_utf8_unchecked(std::slice::from_raw_parts(name, len)) })
     }
     if let Some(forward_to) = installed_copy() {
         // SAFETY: `lookup` is what the function asks for, and lives as long as the program.

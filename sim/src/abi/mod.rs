@@ -18,4 +18,3 @@ mod table;
 
 pub(crate) use entry_points::simulated_function;
 pub use entry_points::{ENTRY_POINTS, symbol, symbol_or_stub};
-pub use pointer::{HostFn, Opaque, Ptr, StreamCallback};

@@ -41,7 +41,7 @@ impl fmt::Display for Origin {
                 _ => frames.push(line.split_once(": ").map_or(line, |(_, name)| name).to_owned()),
             }
         }
-        let ours = |frame: &String| frame.contains("cuscope_sim::") || frame.contains("libcuda/src/");
+        let ours = |frame: &String| frame.contains("cuscope_sim::");
         let first = frames.iter().take(16).rposition(ours).map_or(0, |last| last + 1);
         let callers = frames.drain(first..).filter(|frame| !frame.contains("/rustc/")).take(5);
         write!(f, "by {}", callers.collect::<Vec<_>>().join(" < "))

@@ -83,7 +83,7 @@ impl fmt::Display for Violation {
     }
 }
 
-pub(crate) fn print_violation(kind: ViolationKind, text: &str) {
+fn print_violation(kind: ViolationKind, text: &str) {
     process::print(&format!("{VIOLATION_PREFIX}{kind}: {text}"));
 }
 

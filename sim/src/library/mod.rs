@@ -1,0 +1,35 @@
+//! What the stand-ins for `libcuda` are built from. It is not part of the API.
+
+use crate::abi::symbol_or_stub;
+use crate::check::ViolationKind;
+use crate::code::Code;
+use crate::{model, process};
+use std::ffi::c_void;
+use std::sync::Once;
+
+/// The function that serves a call of an exported symbol. If the simulated driver is too old to have the symbol, the
+/// call is reported and fails.
+pub fn find(symbol: &str) -> *const c_void {
+    // In the C calling convention, a function may ignore its arguments.
+    extern "C" fn not_supported() -> i32 {
+        Code::NOT_SUPPORTED.0
+    }
+    symbol_or_stub(symbol).unwrap_or_else(|| {
+        // A forked child must not take the lock.
+        if process::ended().is_none() {
+            let text = format!("{symbol} is newer than the simulated driver's version, {}", model::driver_version());
+            model::lock().reports().add(ViolationKind::NotSimulated, text);
+        }
+        not_supported as *const c_void
+    })
+}
+
+/// Sets this copy of the simulator up from the environment, the first time that it is called.
+pub fn start_as_libcuda() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        model::lock().config().as_library = true;
+        crate::print_violations();
+        model::set_tracing(std::env::var_os("CUSCOPE_SIM_TRACE").is_some_and(|value| value == "1"));
+    });
+}

@@ -1,0 +1,12 @@
+//! The root of a `libcuda` that has the whole simulator in it. `sim/make-libcuda DIR` builds it.
+
+#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+
+use cuscope_sim::{__library, with_entry_points};
+
+mod exports;
+
+fn find(symbol: &str) -> *const std::ffi::c_void {
+    __library::start_as_libcuda();
+    __library::find(symbol)
+}
