@@ -271,10 +271,25 @@ fn a_kernel_whose_closure_panics() -> Result<()> {
 
 #[cuscope::test(simulator)]
 fn a_use_that_is_not_simulated_fails_by_name() -> Result<()> {
-    const PER_THREAD_STREAM: Handle = 2;
     let _scope = Context::primary(0)?.enter()?;
-    assert_eq!(code!(cuStreamQuery(PER_THREAD_STREAM)), NOT_SUPPORTED);
-    assert_reported(NotSimulated, &["cuStreamQuery", "per-thread", "not implemented"]);
+    assert_eq!(code!(cuCtxCreate_v3(&mut 0, [0u32; 2].as_mut_ptr().cast(), 1, 0, 0)), NOT_SUPPORTED);
+    assert_reported(NotSimulated, &["cuCtxCreate", "execution affinity", "not implemented"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn the_default_streams_of_two_threads_race_and_are_no_leaks() -> Result<()> {
+    const PER_THREAD_STREAM: Handle = 2;
+    let rig = Rig::new()?;
+    let (context, memory) = (foreign::current(), rig.memory);
+    let fill = move || {
+        foreign::push(context);
+        must!(cuMemsetD8Async(memory, 1, 8, PER_THREAD_STREAM));
+        foreign::pop();
+    };
+    std::thread::spawn(fill).join().unwrap();
+    fill();
+    assert_reported(Race, &["64 bytes"]);
     Ok(())
 }
 

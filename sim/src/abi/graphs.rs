@@ -1,7 +1,7 @@
 //! Stream capture and graphs.
 
 use super::pointer::Ptr;
-use crate::code::{Answer, Code, require};
+use crate::code::{Answer, Code};
 use crate::model::{Call, CaptureMode, GraphHandle, StreamHandle};
 
 pub fn exchange_mode(call: &mut Call, mode: Ptr<i32>) -> Answer {
@@ -13,9 +13,8 @@ pub fn capture_status(call: &mut Call, stream: StreamHandle, out: Ptr<i32>) -> A
     out.put(call.capture_status(stream)?)
 }
 
-pub fn begin_capture(call: &mut Call, handle: StreamHandle, mode: i32) -> Answer {
-    let stream = call.stream(handle)?;
-    require(!matches!(handle, StreamHandle::NULL | StreamHandle::LEGACY), Code::STREAM_CAPTURE_UNSUPPORTED)?;
+pub fn begin_capture(call: &mut Call, stream: StreamHandle, mode: i32) -> Answer {
+    let stream = call.stream(stream)?;
     let modes = [CaptureMode::Global, CaptureMode::ThreadLocal, CaptureMode::Relaxed];
     call.begin_capture(stream, modes.into_iter().find(|&known| known as i32 == mode).ok_or(Code::INVALID_VALUE)?)
 }

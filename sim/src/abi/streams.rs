@@ -32,6 +32,14 @@ pub fn context(call: &mut Call, stream: StreamHandle, out: Ptr<ContextHandle>) -
     out.put(call.find_stream(stream)?.owner.handle)
 }
 
+pub fn device(call: &mut Call, stream: StreamHandle, out: Ptr<i32>) -> Answer {
+    out.put(call.find_stream(stream)?.owner.device as i32)
+}
+
+pub fn id(call: &mut Call, stream: StreamHandle, out: Ptr<u64>) -> Answer {
+    out.put(call.find_stream(stream)?.handle.0 as u64)
+}
+
 pub fn flags(call: &mut Call, stream: StreamHandle, out: Ptr<u32>) -> Answer {
     let stream = call.stream(stream)?;
     out.put(call.stream_flags(stream))

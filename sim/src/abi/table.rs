@@ -86,6 +86,8 @@ macro_rules! with_entry_points {
             cuStreamSynchronize { cuStreamSynchronize 2000, per_thread cuStreamSynchronize_ptsz 7000 (stream: StreamHandle) = streams::synchronize; }
             cuStreamAddCallback { cuStreamAddCallback 5000, per_thread cuStreamAddCallback_ptsz 7000 (stream: StreamHandle, callback: StreamCallback, data: UserData, flags: u32) = streams::add_callback; }
             cuLaunchHostFunc { cuLaunchHostFunc 10000, per_thread cuLaunchHostFunc_ptsz 10000 (stream: StreamHandle, function: HostFn, data: UserData) = streams::launch_host_function; }
+            cuStreamGetDevice { cuStreamGetDevice 12080, per_thread cuStreamGetDevice_ptsz 12080 (stream: StreamHandle, out: Ptr<i32>) = streams::device; }
+            cuStreamGetId { cuStreamGetId 12000, per_thread cuStreamGetId_ptsz 12000 (stream: StreamHandle, out: Ptr<u64>) = streams::id; }
 
             cuStreamWaitEvent { cuStreamWaitEvent 3020, per_thread cuStreamWaitEvent_ptsz 7000 (stream: StreamHandle, event: EventHandle, flags: u32) = events::wait; }
             cuEventCreate { cuEventCreate 2000 (out: Ptr<EventHandle>, flags: u32) = events::create; }
@@ -524,9 +526,7 @@ macro_rules! with_entry_points {
                 cuStreamGetCaptureInfo_v2 11030, per_thread cuStreamGetCaptureInfo_v2_ptsz 11030;
                 cuStreamGetCaptureInfo_v3 12030, per_thread cuStreamGetCaptureInfo_v3_ptsz 12030;
             }
-            cuStreamGetDevice { cuStreamGetDevice 12080, per_thread cuStreamGetDevice_ptsz 12080; }
             cuStreamGetGreenCtx { cuStreamGetGreenCtx 12040; }
-            cuStreamGetId { cuStreamGetId 12000, per_thread cuStreamGetId_ptsz 12000; }
             cuStreamSetAttribute { cuStreamSetAttribute 11000, per_thread cuStreamSetAttribute_ptsz 11000; }
             cuStreamUpdateCaptureDependencies {
                 cuStreamUpdateCaptureDependencies 11030, per_thread cuStreamUpdateCaptureDependencies_ptsz 11030;

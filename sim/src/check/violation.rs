@@ -102,7 +102,6 @@ impl Reports {
     }
 
     /// For a use that breaks cuscope's rules, but that NVIDIA documents as legal.
-    #[expect(dead_code)]
     pub fn add_legal(&mut self, kind: ViolationKind, text: String) {
         self.add(kind, text);
     }

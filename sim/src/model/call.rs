@@ -3,7 +3,7 @@
 use super::execute::is_in_callback;
 use super::handle::{ContextHandle, ContextInstance, StreamHandle};
 use super::injection::CallRecord;
-use super::objects::Key;
+use super::objects::{Key, Stream, StreamKind};
 use super::state::{Model, PROGRESS, Thread, lock};
 use crate::check::{VectorClock, ViolationKind};
 use crate::code::{Answer, Code, require};
@@ -95,6 +95,15 @@ impl DerefMut for Call {
     }
 }
 
+/// What NVIDIA documents of using an object while its context is not current.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Elsewhere {
+    /// It is allowed, as it is for streams, events and copies. It still breaks cuscope's rules.
+    Legal,
+    /// It is forbidden or not promised, though the real driver mostly forgives it.
+    Illegal,
+}
+
 /// A stream argument that has been checked. For the null stream, `handle` is that of the context's own.
 #[derive(Clone, Copy)]
 pub(crate) struct KnownStream {
@@ -167,13 +176,18 @@ impl Call {
     }
 
     pub(super) fn violation(&mut self, kind: ViolationKind, what: impl Display) {
+        let text = self.report_of(what);
+        self.reports.add(kind, text);
+    }
+
+    /// Puts the call and the current context before what a report says.
+    fn report_of(&self, what: impl Display) -> String {
         let current = match self.current_context() {
             Ok(context) => context.to_string(),
             Err(Code::CONTEXT_IS_DESTROYED) => "a dead context".to_owned(),
             Err(_) => "no context".to_owned(),
         };
-        let text = format!("{} with {current} current: {what}", self.form.function);
-        self.reports.add(kind, text);
+        format!("{} with {current} current: {what}", self.form.function)
     }
 
     /// Reports a use of the call that is not simulated.
@@ -185,7 +199,7 @@ impl Call {
     pub(super) fn this_thread(&mut self) -> &mut Thread {
         extern "C" fn forget_thread(_: *mut std::ffi::c_void) {
             if process::ended().is_none() {
-                lock().threads.remove(&ThreadId::current());
+                lock().forget_thread(ThreadId::current());
             }
         }
         static AT_THREAD_EXIT: ThreadExitHook = ThreadExitHook::new(forget_thread);
@@ -232,26 +246,45 @@ impl Call {
         require(exists, Code::INVALID_HANDLE)
     }
 
-    /// Checks a handle that the call uses. It is reported unless its owner is current, though the real
-    /// driver mostly forgives that.
-    pub(super) fn check_use(&mut self, key: impl Key) -> Answer {
+    /// Checks a handle that the call uses. It is reported unless its owner is current.
+    pub(super) fn check_use(&mut self, key: impl Key, elsewhere: Elsewhere) -> Answer {
         self.check_exists(key)?;
         let Some(owner) = self.objects.owner(key) else { return Ok(()) };
         if self.current_context() != Ok(owner) && self.is_alive(owner) {
-            let what = format!("wrong context for {}", self.objects.describe(key));
-            self.violation(ViolationKind::WrongContext, what);
+            let text = self.report_of(format_args!("wrong context for {}", self.objects.describe(key)));
+            match elsewhere {
+                Elsewhere::Legal => self.reports.add_legal(ViolationKind::WrongContext, text),
+                Elsewhere::Illegal => self.reports.add(ViolationKind::WrongContext, text),
+            }
         }
         self.check_no_fault()
+    }
+
+    fn current_null_stream(&self) -> Answer<StreamHandle> {
+        Ok(self.objects[self.current_context()?.handle].null_stream)
+    }
+
+    /// This thread's default stream in the current context. Its first use makes it.
+    fn per_thread_stream(&mut self) -> Answer<StreamHandle> {
+        let null_stream = self.current_null_stream()?;
+        if let Some(&known) = self.this_thread().default_streams.get(&null_stream) {
+            return Ok(known);
+        }
+        let stream = Stream::new(self.objects[null_stream].owner, StreamKind::PerThread);
+        let handle = self.add_stream(stream, Some(null_stream));
+        let mut streams = std::mem::take(&mut self.this_thread().default_streams);
+        streams.retain(|_, &mut stream| self.objects.get(stream).is_some());
+        streams.insert(null_stream, handle);
+        self.this_thread().default_streams = streams;
+        Ok(handle)
     }
 
     /// Resolves a stream argument, for a call that only asks about the stream.
     pub fn find_stream(&mut self, handle: StreamHandle) -> Answer<KnownStream> {
         let handle = match handle {
-            StreamHandle::NULL if self.is_per_thread() => {
-                return Err(self.not_simulated("the per-thread default stream"));
-            }
-            StreamHandle::NULL | StreamHandle::LEGACY => self.objects[self.current_context()?.handle].null_stream,
-            StreamHandle::PER_THREAD => return Err(self.not_simulated("the per-thread default stream")),
+            StreamHandle::NULL if self.is_per_thread() => self.per_thread_stream()?,
+            StreamHandle::NULL | StreamHandle::LEGACY => self.current_null_stream()?,
+            StreamHandle::PER_THREAD => self.per_thread_stream()?,
             _ => handle,
         };
         self.check_exists(handle)?;
@@ -261,6 +294,6 @@ impl Call {
     /// Resolves a stream argument, for a call that uses the stream.
     pub fn stream(&mut self, handle: StreamHandle) -> Answer<KnownStream> {
         let stream = self.find_stream(handle)?;
-        self.check_use(stream.handle).map(|()| stream)
+        self.check_use(stream.handle, Elsewhere::Legal).map(|()| stream)
     }
 }

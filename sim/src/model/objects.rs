@@ -16,20 +16,36 @@ use std::time::Instant;
 pub(super) struct Context {
     pub instance: ContextInstance,
     pub null_stream: StreamHandle,
-    /// The streams that wait for the null stream, and that it waits for.
-    pub blocking_streams: BTreeSet<StreamHandle>,
     /// The ids of the contexts whose memory it may reach.
     pub peers: BTreeSet<u64>,
     /// How many threads are in a call that holds up launches while it waits for the device.
     pub launch_blockers: usize,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StreamKind {
+    /// A context's null stream, also called its legacy default stream.
+    Null,
+    /// One thread's default stream in one context.
+    PerThread,
+    /// The program made it, and has to destroy it.
+    Created,
+}
+
 pub(super) struct Stream {
     pub owner: ContextInstance,
-    pub is_null_stream: bool,
+    pub kind: StreamKind,
     pub flags: u32,
     pub priority: i32,
     pub capture: Option<CaptureId>,
+    /// The streams whose earlier work it waits for: for a null stream the blocking ones, and for those the null stream.
+    pub takes_turns_with: BTreeSet<StreamHandle>,
+}
+
+impl Stream {
+    pub fn new(owner: ContextInstance, kind: StreamKind) -> Self {
+        Self { owner, kind, flags: 0, priority: 0, capture: None, takes_turns_with: BTreeSet::new() }
+    }
 }
 
 /// What an event stands for.
@@ -151,7 +167,7 @@ impl Object {
     fn is_leak(&self) -> bool {
         match self {
             Self::Context(_) | Self::Event(_) | Self::Module(_) | Self::Graph(_) | Self::Pool(_) => true,
-            Self::Stream(stream) => !stream.is_null_stream,
+            Self::Stream(stream) => stream.kind == StreamKind::Created,
             Self::Function(_) => false,
             Self::Allocation(Allocation { kind: MemoryKind::ModuleData, .. }) => false,
             Self::Allocation(allocation) => !allocation.is_being_freed && !allocation.survived_a_reset,

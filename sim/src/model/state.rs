@@ -2,13 +2,13 @@
 
 use super::config::Config;
 use super::graph::{Capture, CaptureId, CaptureMode};
-use super::handle::{Address, AllocationHandle, ContextHandle, ContextInstance};
+use super::handle::{Address, AllocationHandle, ContextHandle, ContextInstance, StreamHandle};
 use super::injection::{CallRecord, Injections};
 use super::kernel::Body;
 use super::memory::{AddressSpace, Allocation};
-use super::objects::{Object, Store};
+use super::objects::{Object, Store, Stream};
 use super::queues::{Operation, Queues};
-use crate::check::{QueueId, Reports, Serial};
+use crate::check::{Origin, QueueId, Reports, Serial};
 use crate::code::Code;
 use crate::process::ThreadId;
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -30,6 +30,8 @@ pub(super) struct Thread {
     pub stack: Vec<ContextHandle>,
     /// As the program gave it. The driver does not check the value.
     pub capture_mode: i32,
+    /// Its default stream in each context where it has used one, by that context's null stream.
+    pub default_streams: BTreeMap<StreamHandle, StreamHandle>,
 }
 
 impl Thread {
@@ -110,6 +112,49 @@ impl Model {
 
     pub(super) fn is_alive(&self, context: ContextInstance) -> bool {
         self.objects.get(context.handle).is_some_and(|found| found.instance == context)
+    }
+
+    /// `null_stream` is given for a blocking stream, which takes turns with it.
+    pub(super) fn add_stream(&mut self, mut stream: Stream, null_stream: Option<StreamHandle>) -> StreamHandle {
+        stream.takes_turns_with.extend(null_stream);
+        let handle = self.objects.insert(stream, Origin::here());
+        if let Some(null_stream) = null_stream {
+            self.objects[null_stream].takes_turns_with.insert(handle);
+        }
+        handle
+    }
+
+    /// Takes a stream away, with the capture that it takes part in. What is queued there runs on.
+    pub(super) fn remove_stream(&mut self, handle: StreamHandle) {
+        let Some(Object::Stream(stream)) = self.objects.remove(handle) else { return };
+        if let Some(capture) = stream.capture {
+            self.remove_capture(capture);
+        }
+        self.queues.close(handle.queue());
+        for other in stream.takes_turns_with {
+            let Some(other_stream) = self.objects.get_mut(other) else { continue };
+            // The null stream still waits for the work of a blocking stream that is gone.
+            let mut partners = std::mem::take(&mut other_stream.takes_turns_with);
+            partners.retain(|&partner| self.objects.get(partner).is_some() || self.queues.has_work(partner.queue()));
+            self.objects[other].takes_turns_with = partners;
+        }
+    }
+
+    /// Takes a capture away, and lets its streams work as usual again.
+    pub(super) fn remove_capture(&mut self, id: CaptureId) -> Option<Capture> {
+        let capture = self.captures.remove(&id)?;
+        for handle in capture.streams() {
+            if let Some(stream) = self.objects.get_mut(handle) {
+                stream.capture = None;
+            }
+        }
+        Some(capture)
+    }
+
+    pub(super) fn forget_thread(&mut self, thread: ThreadId) {
+        for stream in self.threads.remove(&thread).unwrap_or_default().default_streams.into_values() {
+            self.remove_stream(stream);
+        }
     }
 
     /// The allocation that holds all of a range.

@@ -67,7 +67,7 @@ conformance! {
         let gate = hold(kernel, first);
         must!(cuGraphLaunch(runnable, first));
         must!(cuGraphLaunch(runnable, second));
-        std::thread::sleep(std::time::Duration::from_millis(50));
+        pause();
         answers!(cuStreamQuery(second) => NOT_READY;);
         gate.open();
         must!(cuStreamSynchronize(second));

@@ -41,6 +41,7 @@ macro_rules! conformance {
 
 mod capture;
 mod contexts;
+mod default_streams;
 mod devices;
 mod memory;
 mod modules;
@@ -75,6 +76,11 @@ fn finish() {
 /// Makes a context, and leaves it current.
 fn create() -> Handle {
     get!(|out| cuCtxCreate_v2(out, 0, 0))
+}
+
+/// Gives work that nothing holds back the time to finish.
+fn pause() {
+    std::thread::sleep(std::time::Duration::from_millis(50));
 }
 
 fn event(flags: u32) -> Handle {

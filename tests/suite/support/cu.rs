@@ -170,4 +170,10 @@ functions! {
     cuDeviceGetPCIBusId(out: *mut [u8; 16], capacity: i32, device: i32);
     cuDeviceGetByPCIBusId(out: *mut i32, id: *const c_char);
     cuDeviceGetP2PAttribute(out: *mut i32, attribute: i32, from: i32, to: i32);
+    cuStreamGetDevice(stream: Handle, out: *mut i32);
+    cuStreamGetId(stream: Handle, out: *mut u64);
+    cuStreamGetId_ptsz(stream: Handle, out: *mut u64);
+    cuStreamQuery_ptsz(stream: Handle);
+    cuMemsetD8_v2_ptds(to: Address, value: u8, count: usize);
+    cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: i32);
 }

@@ -4,6 +4,7 @@ use crate::code::{Answer, Code, require};
 use crate::model::call::{Call, KnownStream};
 use crate::model::graph::{Capture, CaptureId, CaptureMode, Frontier, Node};
 use crate::model::handle::{ContextInstance, StreamHandle};
+use crate::model::objects::StreamKind;
 
 impl Call {
     /// Sets this thread's capture mode, and returns the one that it had.
@@ -12,6 +13,7 @@ impl Call {
     }
 
     pub fn begin_capture(&mut self, stream: KnownStream, mode: CaptureMode) -> Answer {
+        require(self.objects[stream.handle].kind != StreamKind::Null, Code::STREAM_CAPTURE_UNSUPPORTED)?;
         require(self.objects[stream.handle].capture.is_none(), Code::ILLEGAL_STATE)?;
         let id = CaptureId(self.objects.new_number());
         self.objects[stream.handle].capture = Some(id);
@@ -33,17 +35,6 @@ impl Call {
         )?;
         require(!capture.is_ruined, Code::STREAM_CAPTURE_INVALIDATED)?;
         capture.into_graph().ok_or(Code::STREAM_CAPTURE_UNJOINED)
-    }
-
-    /// Takes a capture away, and lets its streams work as usual again.
-    pub(super) fn remove_capture(&mut self, id: CaptureId) -> Option<Capture> {
-        let capture = self.captures.remove(&id)?;
-        for handle in capture.streams() {
-            if let Some(stream) = self.objects.get_mut(handle) {
-                stream.capture = None;
-            }
-        }
-        Some(capture)
     }
 
     /// `CUstreamCaptureStatus`: 0 for none, 1 for a capture under way, and 2 for one that is ruined.
@@ -114,10 +105,7 @@ impl Call {
 
     /// For a null stream, the captures on the blocking streams that it would have to wait for.
     fn captures_that_block(&self, stream: KnownStream) -> Vec<CaptureId> {
-        if !self.objects[stream.handle].is_null_stream {
-            return Vec::new();
-        }
-        let blocking = &self.objects[stream.owner.handle].blocking_streams;
+        let blocking = &self.objects[stream.handle].takes_turns_with;
         blocking.iter().filter_map(|&other| self.objects.get(other)?.capture).collect()
     }
 }

@@ -4,7 +4,8 @@ use crate::check::{Origin, ViolationKind};
 use crate::code::{Answer, Code, require};
 use crate::model::call::Call;
 use crate::model::handle::{ContextHandle, ContextInstance};
-use crate::model::objects::{Context, Object, Stream};
+use crate::model::objects::{Context, Object, Stream, StreamKind};
+use std::collections::BTreeSet;
 
 #[derive(PartialEq)]
 enum Ending {
@@ -18,12 +19,10 @@ impl Call {
         self.check_no_fault()?;
         self.last_context_id = instance.id;
         let origin = Origin::here();
-        let stream = Stream { owner: instance, is_null_stream: true, flags: 0, priority: 0, capture: None };
-        let null_stream = self.objects.insert(stream, origin.clone());
-        let (blocking_streams, peers) = Default::default();
+        let null_stream = self.objects.insert(Stream::new(instance, StreamKind::Null), origin.clone());
         self.objects.insert_as(
             handle,
-            Context { instance, null_stream, blocking_streams, peers, launch_blockers: 0 },
+            Context { instance, null_stream, peers: BTreeSet::new(), launch_blockers: 0 },
             origin,
         );
         Ok(())

@@ -2,7 +2,7 @@
 
 use crate::check::ViolationKind;
 use crate::code::{Answer, Code};
-use crate::model::call::{Call, KnownStream};
+use crate::model::call::{Call, Elsewhere, KnownStream};
 use crate::model::handle::{Address, ContextInstance};
 use crate::model::work::{Source, Target, Work};
 
@@ -19,7 +19,7 @@ impl Call {
         if !allocation.kind.is_on_device() || other_owner == Some(allocation.owner) {
             Ok(())
         } else {
-            self.check_use(handle)
+            self.check_use(handle, Elsewhere::Illegal)
         }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::check::{Origin, VectorClock};
 use crate::code::{Answer, Code, require};
-use crate::model::call::{Call, KnownStream};
+use crate::model::call::{Call, Elsewhere, KnownStream};
 use crate::model::handle::{ContextInstance, EventHandle};
 use crate::model::objects::{Event, Recording};
 use crate::model::work::Work;
@@ -14,13 +14,13 @@ impl Call {
     }
 
     pub fn destroy_event(&mut self, event: EventHandle) -> Answer {
-        self.check_use(event)?;
+        self.check_use(event, Elsewhere::Legal)?;
         self.objects.remove(event);
         Ok(())
     }
 
     pub fn record_event(&mut self, event: EventHandle, stream: KnownStream) -> Answer {
-        self.check_use(event)?;
+        self.check_use(event, Elsewhere::Legal)?;
         require(self.objects[event].owner == stream.owner, Code::INVALID_HANDLE)?;
         self.objects[event].recording = match self.capture_of(stream.handle)? {
             Some((id, capture)) => Recording::Captured(id, capture.frontier(stream.handle)),
@@ -52,7 +52,7 @@ impl Call {
 
     /// The moment that a query or a synchronize asks about.
     fn moment_of(&mut self, event: EventHandle) -> Answer<VectorClock> {
-        self.check_use(event)?;
+        self.check_use(event, Elsewhere::Legal)?;
         let moment = match self.objects[event].recording.clone() {
             Recording::Never => VectorClock::default(),
             Recording::Queued(moment, _) => moment,
@@ -78,8 +78,8 @@ impl Call {
 
     /// Negative if `start` is the later one.
     pub fn elapsed_milliseconds(&mut self, start: EventHandle, end: EventHandle) -> Answer<f32> {
-        self.check_use(start)?;
-        self.check_use(end)?;
+        self.check_use(start, Elsewhere::Legal)?;
+        self.check_use(end, Elsewhere::Legal)?;
         let (start, end) = (&self.objects[start], &self.objects[end]);
         require(start.is_timed && end.is_timed && start.owner == end.owner, Code::INVALID_HANDLE)?;
         let (Recording::Queued(_, start), Recording::Queued(_, end)) = (&start.recording, &end.recording) else {

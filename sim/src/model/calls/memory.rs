@@ -2,7 +2,7 @@
 
 use crate::check::{Origin, ViolationKind};
 use crate::code::{Answer, Code, require};
-use crate::model::call::{Call, KnownStream};
+use crate::model::call::{Call, Elsewhere, KnownStream};
 use crate::model::config::{driver_version, has_addresses_for_a_pool};
 use crate::model::handle::{Address, AllocationHandle, ContextHandle, ContextInstance, PoolHandle};
 use crate::model::memory::{Allocation, MemoryKind};
@@ -71,7 +71,7 @@ impl Call {
             let what = format!("a reset may have freed {}", self.objects.describe(handle));
             self.violation(ViolationKind::InvalidRelease, what);
         }
-        self.check_use(handle)?;
+        self.check_use(handle, Elsewhere::Illegal)?;
         self.check_potentially_unsafe().map(|()| handle)
     }
 

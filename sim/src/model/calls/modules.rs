@@ -2,7 +2,7 @@
 
 use crate::check::{Origin, ViolationKind};
 use crate::code::{Answer, Code, require};
-use crate::model::call::Call;
+use crate::model::call::{Call, Elsewhere};
 use crate::model::handle::{Address, ContextInstance, FunctionHandle, ModuleHandle};
 use crate::model::hardware::{MAX_SHARED_MEMORY, Multiprocessor};
 use crate::model::image::{self, HOW_TO_GET_PTX, Refusal};
@@ -64,7 +64,7 @@ impl Call {
     }
 
     pub fn unload_module(&mut self, module: ModuleHandle) -> Answer {
-        self.check_use(module)?;
+        self.check_use(module, Elsewhere::Illegal)?;
         self.check_potentially_unsafe()?;
         if self.queues.unfinished().any(|(_, work)| matches!(work, Work::Kernel(launch) if launch.module == module)) {
             let what = format!("a kernel is still queued from {}", self.objects.describe(module));
@@ -84,13 +84,13 @@ impl Call {
     }
 
     pub fn find_function(&mut self, module: ModuleHandle, name: &str) -> Answer<FunctionHandle> {
-        self.check_use(module)?;
+        self.check_use(module, Elsewhere::Illegal)?;
         self.objects[module].functions.get(name).copied().ok_or(Code::NOT_FOUND)
     }
 
     /// The address and the size of a `.global` or `.const` variable.
     pub fn find_variable(&mut self, module: ModuleHandle, name: &str) -> Answer<(Address, usize)> {
-        self.check_use(module)?;
+        self.check_use(module, Elsewhere::Illegal)?;
         let Module { code, data_address, functions, .. } = &self.objects[module];
         require(!functions.contains_key(name), Code::INVALID_VALUE)?;
         let (start, range) = data_address.zip(code.variable(name)).ok_or(Code::NOT_FOUND)?;
@@ -99,7 +99,7 @@ impl Call {
 
     pub fn check_function(&mut self, function: FunctionHandle) -> Answer {
         self.check_exists(function)?;
-        self.check_use(self.objects[function].module)
+        self.check_use(self.objects[function].module, Elsewhere::Illegal)
     }
 
     /// Checks a function, and gives its parameters.

@@ -1,10 +1,10 @@
 //! Streams, and host callbacks on them.
 
-use crate::check::{Origin, VectorClock, ViolationKind};
+use crate::check::{VectorClock, ViolationKind};
 use crate::code::Answer;
 use crate::model::call::{Call, KnownStream};
 use crate::model::handle::{ContextInstance, StreamHandle, UserData};
-use crate::model::objects::Stream;
+use crate::model::objects::{Stream, StreamKind};
 use crate::model::work::Work;
 use std::ops::RangeInclusive;
 
@@ -15,26 +15,15 @@ impl Call {
     /// `flags` is 0 for a blocking stream, which takes turns with the null stream.
     pub fn create_stream(&mut self, owner: ContextInstance, flags: u32, priority: i32) -> StreamHandle {
         let priority = priority.clamp(*PRIORITIES.start(), *PRIORITIES.end());
-        let handle = self
-            .objects
-            .insert(Stream { owner, is_null_stream: false, flags, priority, capture: None }, Origin::here());
-        if flags == 0 {
-            self.objects[owner.handle].blocking_streams.insert(handle);
-        }
-        handle
+        let null_stream = (flags == 0).then_some(self.objects[owner.handle].null_stream);
+        self.add_stream(Stream { flags, priority, ..Stream::new(owner, StreamKind::Created) }, null_stream)
     }
 
     pub fn destroy_stream(&mut self, stream: KnownStream) {
-        if let Some(capture) = self.objects[stream.handle].capture {
+        if self.objects[stream.handle].capture.is_some() {
             self.violation(ViolationKind::Capture, "the stream is capturing");
-            self.remove_capture(capture);
         }
-        self.objects.remove(stream.handle);
-        self.queues.close(stream.handle.queue());
-        // The null stream still waits for the work of a blocking stream that was destroyed.
-        let mut blocking = std::mem::take(&mut self.objects[stream.owner.handle].blocking_streams);
-        blocking.retain(|&other| self.objects.get(other).is_some() || self.queues.has_work(other.queue()));
-        self.objects[stream.owner.handle].blocking_streams = blocking;
+        self.remove_stream(stream.handle);
     }
 
     pub fn stream_flags(&self, stream: KnownStream) -> u32 {
@@ -51,7 +40,7 @@ impl Call {
         self.check_null_stream_is_usable(stream)?;
         self.check_potentially_unsafe()?;
         let mut moment = self.queues.end_of(stream.handle.queue());
-        if self.objects[stream.handle].is_null_stream {
+        if self.objects[stream.handle].kind == StreamKind::Null {
             moment.join(&self.implicit_order(stream));
         }
         Ok(moment)

@@ -25,12 +25,9 @@ impl Call {
 
     /// The null stream waits for its context's blocking streams, and they wait for it.
     pub(super) fn implicit_order(&self, stream: KnownStream) -> VectorClock {
-        let context = &self.objects[stream.owner.handle];
         let mut moment = VectorClock::default();
-        if stream.handle == context.null_stream {
-            context.blocking_streams.iter().for_each(|other| moment.join(&self.queues.end_of(other.queue())));
-        } else if context.blocking_streams.contains(&stream.handle) {
-            moment = self.queues.end_of(context.null_stream.queue());
+        for other in &self.objects[stream.handle].takes_turns_with {
+            moment.join(&self.queues.end_of(other.queue()));
         }
         moment
     }
