@@ -2,9 +2,14 @@
 
 use super::pointer::Ptr;
 use crate::code::{Answer, Code, require};
-use crate::model::{Call, ContextHandle};
+use crate::model::{Call, ContextHandle, EventHandle};
 
-const ALL_FLAGS: u32 = 0xff;
+/// Checks `CUctx_flags`. At most one of the three ways to wait may be chosen.
+pub(super) fn check_flags(flags: u32) -> Answer {
+    const ALL_FLAGS: u32 = 0xff;
+    const WAYS_TO_WAIT: u32 = 7;
+    require(flags <= ALL_FLAGS && (flags & WAYS_TO_WAIT).count_ones() <= 1, Code::INVALID_VALUE)
+}
 
 pub fn retain(call: &mut Call, out: Ptr<ContextHandle>, device: i32) -> Answer {
     out.check_not_null()?;
@@ -16,8 +21,7 @@ pub fn release(call: &mut Call, device: i32) -> Answer {
 }
 
 pub fn reset(call: &mut Call, device: i32) -> Answer {
-    call.reset_primary(call.device(device)?);
-    Ok(())
+    call.reset_primary(call.device(device)?)
 }
 
 pub fn primary_state(call: &mut Call, device: i32, flags: Ptr<u32>, active: Ptr<i32>) -> Answer {
@@ -28,14 +32,15 @@ pub fn primary_state(call: &mut Call, device: i32, flags: Ptr<u32>, active: Ptr<
 
 pub fn set_primary_flags(call: &mut Call, device: i32, flags: u32) -> Answer {
     let device = call.device(device)?;
-    require(flags <= ALL_FLAGS, Code::INVALID_VALUE)?;
+    check_flags(flags)?;
     call.set_primary_flags(device, flags);
     Ok(())
 }
 
 pub fn create(call: &mut Call, out: Ptr<ContextHandle>, flags: u32, device: i32) -> Answer {
-    require(!out.is_null() && flags <= ALL_FLAGS, Code::INVALID_VALUE)?;
-    out.put(call.create_context(call.device(device)?)?)
+    out.check_not_null()?;
+    check_flags(flags)?;
+    out.put(call.create_context(call.device(device)?, flags)?)
 }
 
 pub fn create_v3(call: &mut Call, out: Ptr<ContextHandle>, _: Ptr<u8>, count: i32, flags: u32, device: i32) -> Answer {
@@ -81,16 +86,37 @@ pub fn current(call: &mut Call, out: Ptr<ContextHandle>) -> Answer {
 }
 
 pub fn id(call: &mut Call, context: ContextHandle, out: Ptr<u64>) -> Answer {
-    let instance = if context == ContextHandle::NULL { call.current_context() } else { call.context(context) };
-    out.put(instance?.id)
+    out.put(call.context_id(context)?)
 }
 
 pub fn device(call: &mut Call, out: Ptr<i32>) -> Answer {
-    out.put(call.current_context()?.device as i32)
+    device_of(call, out, ContextHandle::NULL)
+}
+
+pub fn device_of(call: &mut Call, out: Ptr<i32>, context: ContextHandle) -> Answer {
+    out.put(call.context_or_current(context)?.1.device as i32)
+}
+
+/// The version of `cuCtxCreate` that brought contexts of this kind.
+pub fn api_version(call: &mut Call, context: ContextHandle, out: Ptr<u32>) -> Answer {
+    call.context_or_current(context)?;
+    out.put(3020)
 }
 
 pub fn synchronize(call: &mut Call) -> Answer {
-    call.synchronize_context(call.working_context()?)
+    call.synchronize_context(ContextHandle::NULL)
+}
+
+pub fn synchronize_given(call: &mut Call, context: ContextHandle) -> Answer {
+    call.synchronize_context(context)
+}
+
+pub fn record_event(call: &mut Call, context: ContextHandle, event: EventHandle) -> Answer {
+    call.record_context_event(context, event)
+}
+
+pub fn wait_for_event(call: &mut Call, context: ContextHandle, event: EventHandle) -> Answer {
+    call.context_wait_for_event(context, event)
 }
 
 pub fn enable_peer_access(call: &mut Call, peer: ContextHandle, flags: u32) -> Answer {
@@ -98,4 +124,9 @@ pub fn enable_peer_access(call: &mut Call, peer: ContextHandle, flags: u32) -> A
     require(flags == 0, Code::INVALID_VALUE)?;
     let peer = call.context(peer)?;
     call.enable_peer_access(context, peer)
+}
+
+pub fn disable_peer_access(call: &mut Call, peer: ContextHandle) -> Answer {
+    let (context, peer) = (call.working_context()?, call.context(peer)?);
+    call.disable_peer_access(context, peer)
 }

@@ -13,6 +13,7 @@ mod memory;
 mod modules;
 mod pointer;
 mod pools;
+mod settings;
 mod streams;
 mod table;
 

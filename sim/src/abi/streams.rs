@@ -2,9 +2,9 @@
 
 use super::pointer::{HostFn, Ptr, StreamCallback};
 use crate::code::{Answer, Code, require};
-use crate::model::{Call, ContextHandle, PRIORITIES, StreamHandle, UserData};
+use crate::model::{Call, ContextHandle, GreenHandle, PRIORITIES, StreamHandle, UserData};
 
-const NON_BLOCKING: u32 = 1;
+pub(super) const NON_BLOCKING: u32 = 1;
 
 pub fn priority_range(call: &mut Call, least: Ptr<i32>, greatest: Ptr<i32>) -> Answer {
     call.working_context()?;
@@ -17,9 +17,9 @@ pub fn create(call: &mut Call, out: Ptr<StreamHandle>, flags: u32) -> Answer {
 }
 
 pub fn create_with_priority(call: &mut Call, out: Ptr<StreamHandle>, flags: u32, priority: i32) -> Answer {
-    let context = call.working_context()?;
+    call.working_context()?;
     require(flags <= NON_BLOCKING && !out.is_null(), Code::INVALID_VALUE)?;
-    out.put(call.create_stream(context, flags, priority))
+    out.put(call.create_stream(flags, priority)?)
 }
 
 pub fn destroy(call: &mut Call, stream: StreamHandle) -> Answer {
@@ -29,7 +29,15 @@ pub fn destroy(call: &mut Call, stream: StreamHandle) -> Answer {
 }
 
 pub fn context(call: &mut Call, stream: StreamHandle, out: Ptr<ContextHandle>) -> Answer {
-    out.put(call.find_stream(stream)?.owner.handle)
+    let stream = call.find_stream(stream)?;
+    out.put(stream.green.map_or(stream.owner.handle, GreenHandle::as_context))
+}
+
+pub fn contexts(call: &mut Call, stream: StreamHandle, out: Ptr<ContextHandle>, green: Ptr<GreenHandle>) -> Answer {
+    let stream = call.find_stream(stream)?;
+    require(!out.is_null() || !green.is_null(), Code::INVALID_VALUE)?;
+    out.put_unless_null(stream.owner.handle)?;
+    green.put_unless_null(stream.green.unwrap_or(GreenHandle(0)))
 }
 
 pub fn device(call: &mut Call, stream: StreamHandle, out: Ptr<i32>) -> Answer {

@@ -41,15 +41,15 @@ macro_rules! with_entry_points {
 
             cuDevicePrimaryCtxRetain { cuDevicePrimaryCtxRetain 7000 (out: Ptr<ContextHandle>, device: i32) = contexts::retain; }
             cuDevicePrimaryCtxRelease {
-                cuDevicePrimaryCtxRelease 7000;
+                cuDevicePrimaryCtxRelease 7000 (device: i32) = contexts::release;
                 cuDevicePrimaryCtxRelease_v2 11000 (device: i32) = contexts::release;
             }
             cuDevicePrimaryCtxReset {
-                cuDevicePrimaryCtxReset 7000;
+                cuDevicePrimaryCtxReset 7000 (device: i32) = contexts::reset;
                 cuDevicePrimaryCtxReset_v2 11000 (device: i32) = contexts::reset;
             }
             cuDevicePrimaryCtxSetFlags {
-                cuDevicePrimaryCtxSetFlags 7000;
+                cuDevicePrimaryCtxSetFlags 7000 (device: i32, flags: u32) = contexts::set_primary_flags;
                 cuDevicePrimaryCtxSetFlags_v2 11000 (device: i32, flags: u32) = contexts::set_primary_flags;
             }
             cuDevicePrimaryCtxGetState { cuDevicePrimaryCtxGetState 7000 (device: i32, flags: Ptr<u32>, active: Ptr<i32>) = contexts::primary_state; }
@@ -59,26 +59,57 @@ macro_rules! with_entry_points {
                 cuCtxCreate_v3 11040 (out: Ptr<ContextHandle>, affinities: Ptr<u8>, count: i32, flags: u32, device: i32) = contexts::create_v3;
                 cuCtxCreate_v4 12050 (out: Ptr<ContextHandle>, params: Ptr<[usize; 3]>, flags: u32, device: i32) = contexts::create_v4;
             }
-            cuCtxDestroy { cuCtxDestroy 2000; cuCtxDestroy_v2 4000 (context: ContextHandle) = contexts::destroy; }
+            cuCtxDestroy {
+                cuCtxDestroy 2000 (context: ContextHandle) = contexts::destroy;
+                cuCtxDestroy_v2 4000 (context: ContextHandle) = contexts::destroy;
+            }
             cuCtxPushCurrent {
-                cuCtxPushCurrent 2000;
+                cuCtxPushCurrent 2000 (context: ContextHandle) = contexts::push;
                 cuCtxPushCurrent_v2 4000 (context: ContextHandle) = contexts::push;
             }
-            cuCtxPopCurrent { cuCtxPopCurrent 2000; cuCtxPopCurrent_v2 4000 (out: Ptr<ContextHandle>) = contexts::pop; }
+            cuCtxPopCurrent {
+                cuCtxPopCurrent 2000 (out: Ptr<ContextHandle>) = contexts::pop;
+                cuCtxPopCurrent_v2 4000 (out: Ptr<ContextHandle>) = contexts::pop;
+            }
             cuCtxSetCurrent { cuCtxSetCurrent 4000 (context: ContextHandle) = contexts::set_current; }
             cuCtxGetCurrent { cuCtxGetCurrent 4000 (out: Ptr<ContextHandle>) = contexts::current; }
             cuCtxGetId { cuCtxGetId 12000 (context: ContextHandle, out: Ptr<u64>) = contexts::id; }
-            cuCtxGetDevice { cuCtxGetDevice 2000 (out: Ptr<i32>) = contexts::device; cuCtxGetDevice_v2 13000; }
-            cuCtxSynchronize { cuCtxSynchronize 2000 () = contexts::synchronize; cuCtxSynchronize_v2 13000; }
+            cuCtxGetDevice {
+                cuCtxGetDevice 2000 (out: Ptr<i32>) = contexts::device;
+                cuCtxGetDevice_v2 13000 (out: Ptr<i32>, context: ContextHandle) = contexts::device_of;
+            }
+            cuCtxSynchronize {
+                cuCtxSynchronize 2000 () = contexts::synchronize;
+                cuCtxSynchronize_v2 13000 (context: ContextHandle) = contexts::synchronize_given;
+            }
             cuCtxEnablePeerAccess { cuCtxEnablePeerAccess 4000 (peer: ContextHandle, flags: u32) = contexts::enable_peer_access; }
+            cuCtxDisablePeerAccess { cuCtxDisablePeerAccess 4000 (peer: ContextHandle) = contexts::disable_peer_access; }
+            cuCtxGetApiVersion { cuCtxGetApiVersion 3020 (context: ContextHandle, out: Ptr<u32>) = contexts::api_version; }
+            cuCtxRecordEvent { cuCtxRecordEvent 12050 (context: ContextHandle, event: EventHandle) = contexts::record_event; }
+            cuCtxWaitEvent { cuCtxWaitEvent 12050 (context: ContextHandle, event: EventHandle) = contexts::wait_for_event; }
+
+            cuCtxGetCacheConfig { cuCtxGetCacheConfig 3020 (out: Ptr<i32>) = settings::cache_preference; }
+            cuCtxGetFlags { cuCtxGetFlags 7000 (out: Ptr<u32>) = settings::flags; }
+            cuCtxGetLimit { cuCtxGetLimit 3010 (out: Ptr<usize>, limit: u32) = settings::limit; }
+            cuCtxGetSharedMemConfig { cuCtxGetSharedMemConfig 4020 (out: Ptr<i32>) = settings::bank_size; }
+            cuCtxResetPersistingL2Cache { cuCtxResetPersistingL2Cache 11000 () = settings::nothing_to_do; }
+            cuCtxSetCacheConfig { cuCtxSetCacheConfig 3020 (preference: i32) = settings::set_cache_preference; }
+            cuCtxSetFlags { cuCtxSetFlags 12010 (flags: u32) = settings::set_flags; }
+            cuCtxSetLimit { cuCtxSetLimit 3010 (limit: u32, value: usize) = settings::set_limit; }
+            cuCtxSetSharedMemConfig { cuCtxSetSharedMemConfig 4020 (size: i32) = settings::set_bank_size; }
+            cuProfilerStart { cuProfilerStart 4000 () = settings::nothing_to_do; }
+            cuProfilerStop { cuProfilerStop 4000 () = settings::nothing_to_do; }
 
             cuCtxGetStreamPriorityRange { cuCtxGetStreamPriorityRange 5050 (least: Ptr<i32>, greatest: Ptr<i32>) = streams::priority_range; }
             cuStreamCreate { cuStreamCreate 2000 (out: Ptr<StreamHandle>, flags: u32) = streams::create; }
             cuStreamCreateWithPriority { cuStreamCreateWithPriority 5050 (out: Ptr<StreamHandle>, flags: u32, priority: i32) = streams::create_with_priority; }
-            cuStreamDestroy { cuStreamDestroy 2000; cuStreamDestroy_v2 4000 (stream: StreamHandle) = streams::destroy; }
+            cuStreamDestroy {
+                cuStreamDestroy 2000 (stream: StreamHandle) = streams::destroy;
+                cuStreamDestroy_v2 4000 (stream: StreamHandle) = streams::destroy;
+            }
             cuStreamGetCtx {
                 cuStreamGetCtx 9020, per_thread cuStreamGetCtx_ptsz 9020 (stream: StreamHandle, out: Ptr<ContextHandle>) = streams::context;
-                cuStreamGetCtx_v2 12050, per_thread cuStreamGetCtx_v2_ptsz 12050;
+                cuStreamGetCtx_v2 12050, per_thread cuStreamGetCtx_v2_ptsz 12050 (stream: StreamHandle, out: Ptr<ContextHandle>, green: Ptr<GreenHandle>) = streams::contexts;
             }
             cuStreamGetFlags { cuStreamGetFlags 5050, per_thread cuStreamGetFlags_ptsz 7000 (stream: StreamHandle, out: Ptr<u32>) = streams::flags; }
             cuStreamGetPriority { cuStreamGetPriority 5050, per_thread cuStreamGetPriority_ptsz 7000 (stream: StreamHandle, out: Ptr<i32>) = streams::priority; }
@@ -91,7 +122,10 @@ macro_rules! with_entry_points {
 
             cuStreamWaitEvent { cuStreamWaitEvent 3020, per_thread cuStreamWaitEvent_ptsz 7000 (stream: StreamHandle, event: EventHandle, flags: u32) = events::wait; }
             cuEventCreate { cuEventCreate 2000 (out: Ptr<EventHandle>, flags: u32) = events::create; }
-            cuEventDestroy { cuEventDestroy 2000; cuEventDestroy_v2 4000 (event: EventHandle) = events::destroy; }
+            cuEventDestroy {
+                cuEventDestroy 2000 (event: EventHandle) = events::destroy;
+                cuEventDestroy_v2 4000 (event: EventHandle) = events::destroy;
+            }
             cuEventRecord { cuEventRecord 2000, per_thread cuEventRecord_ptsz 7000 (event: EventHandle, stream: StreamHandle) = events::record; }
             cuEventQuery { cuEventQuery 2000 (event: EventHandle) = events::query; }
             cuEventSynchronize { cuEventSynchronize 2000 (event: EventHandle) = events::synchronize; }
@@ -199,6 +233,19 @@ macro_rules! with_entry_points {
             cuGraphExecDestroy { cuGraphExecDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
 
             // No form of these is simulated.
+            cuCtxFromGreenCtx { cuCtxFromGreenCtx 12040; }
+            cuCtxGetDevResource { cuCtxGetDevResource 12040; }
+            cuDevResourceGenerateDesc { cuDevResourceGenerateDesc 12040; }
+            cuDevSmResourceSplitByCount { cuDevSmResourceSplitByCount 12040; }
+            cuDeviceGetDevResource { cuDeviceGetDevResource 12040; }
+            cuGreenCtxCreate { cuGreenCtxCreate 12040; }
+            cuGreenCtxDestroy { cuGreenCtxDestroy 12040; }
+            cuGreenCtxGetDevResource { cuGreenCtxGetDevResource 12040; }
+            cuGreenCtxGetId { cuGreenCtxGetId 12090; }
+            cuGreenCtxRecordEvent { cuGreenCtxRecordEvent 12040; }
+            cuGreenCtxStreamCreate { cuGreenCtxStreamCreate 12050; }
+            cuGreenCtxWaitEvent { cuGreenCtxWaitEvent 12040; }
+            cuStreamGetGreenCtx { cuStreamGetGreenCtx 12040; }
             cuArray3DCreate { cuArray3DCreate 2000; cuArray3DCreate_v2 3020; }
             cuArray3DGetDescriptor { cuArray3DGetDescriptor 2000; cuArray3DGetDescriptor_v2 3020; }
             cuArrayCreate { cuArrayCreate 2000; cuArrayCreate_v2 3020; }
@@ -219,28 +266,10 @@ macro_rules! with_entry_points {
             cuCoredumpSetAttributeGlobal { cuCoredumpSetAttributeGlobal 12010; }
             cuCtxAttach { cuCtxAttach 2000; }
             cuCtxDetach { cuCtxDetach 2000; }
-            cuCtxDisablePeerAccess { cuCtxDisablePeerAccess 4000; }
-            cuCtxFromGreenCtx { cuCtxFromGreenCtx 12040; }
-            cuCtxGetApiVersion { cuCtxGetApiVersion 3020; }
-            cuCtxGetCacheConfig { cuCtxGetCacheConfig 3020; }
-            cuCtxGetDevResource { cuCtxGetDevResource 12040; }
             cuCtxGetExecAffinity { cuCtxGetExecAffinity 11040; }
-            cuCtxGetFlags { cuCtxGetFlags 7000; }
-            cuCtxGetLimit { cuCtxGetLimit 3010; }
-            cuCtxGetSharedMemConfig { cuCtxGetSharedMemConfig 4020; }
-            cuCtxRecordEvent { cuCtxRecordEvent 12050; }
-            cuCtxResetPersistingL2Cache { cuCtxResetPersistingL2Cache 11000; }
-            cuCtxSetCacheConfig { cuCtxSetCacheConfig 3020; }
-            cuCtxSetFlags { cuCtxSetFlags 12010; }
-            cuCtxSetLimit { cuCtxSetLimit 3010; }
-            cuCtxSetSharedMemConfig { cuCtxSetSharedMemConfig 4020; }
-            cuCtxWaitEvent { cuCtxWaitEvent 12050; }
             cuDestroyExternalMemory { cuDestroyExternalMemory 10000; }
             cuDestroyExternalSemaphore { cuDestroyExternalSemaphore 10000; }
-            cuDevResourceGenerateDesc { cuDevResourceGenerateDesc 12040; }
-            cuDevSmResourceSplitByCount { cuDevSmResourceSplitByCount 12040; }
             cuDeviceGetDefaultMemPool { cuDeviceGetDefaultMemPool 11020; }
-            cuDeviceGetDevResource { cuDeviceGetDevResource 12040; }
             cuDeviceGetExecAffinitySupport { cuDeviceGetExecAffinitySupport 11040; }
             cuDeviceGetGraphMemAttribute { cuDeviceGetGraphMemAttribute 11040; }
             cuDeviceGetHostAtomicCapabilities { cuDeviceGetHostAtomicCapabilities 13000; }
@@ -354,13 +383,6 @@ macro_rules! with_entry_points {
             cuGraphicsSubResourceGetMappedArray { cuGraphicsSubResourceGetMappedArray 3000; }
             cuGraphicsUnmapResources { cuGraphicsUnmapResources 3000, per_thread cuGraphicsUnmapResources_ptsz 7000; }
             cuGraphicsUnregisterResource { cuGraphicsUnregisterResource 3000; }
-            cuGreenCtxCreate { cuGreenCtxCreate 12040; }
-            cuGreenCtxDestroy { cuGreenCtxDestroy 12040; }
-            cuGreenCtxGetDevResource { cuGreenCtxGetDevResource 12040; }
-            cuGreenCtxGetId { cuGreenCtxGetId 12090; }
-            cuGreenCtxRecordEvent { cuGreenCtxRecordEvent 12040; }
-            cuGreenCtxStreamCreate { cuGreenCtxStreamCreate 12050; }
-            cuGreenCtxWaitEvent { cuGreenCtxWaitEvent 12040; }
             cuImportExternalMemory { cuImportExternalMemory 10000; }
             cuImportExternalSemaphore { cuImportExternalSemaphore 10000; }
             cuIpcCloseMemHandle { cuIpcCloseMemHandle 4010; }
@@ -510,8 +532,6 @@ macro_rules! with_entry_points {
             cuPointerGetAttributes { cuPointerGetAttributes 7000; }
             cuPointerSetAttribute { cuPointerSetAttribute 6000; }
             cuProfilerInitialize { cuProfilerInitialize 4000; }
-            cuProfilerStart { cuProfilerStart 4000; }
-            cuProfilerStop { cuProfilerStop 4000; }
             cuSignalExternalSemaphoresAsync { cuSignalExternalSemaphoresAsync 10000, per_thread cuSignalExternalSemaphoresAsync_ptsz 10000; }
             cuStreamAttachMemAsync { cuStreamAttachMemAsync 6000, per_thread cuStreamAttachMemAsync_ptsz 7000; }
             cuStreamBatchMemOp {
@@ -526,7 +546,6 @@ macro_rules! with_entry_points {
                 cuStreamGetCaptureInfo_v2 11030, per_thread cuStreamGetCaptureInfo_v2_ptsz 11030;
                 cuStreamGetCaptureInfo_v3 12030, per_thread cuStreamGetCaptureInfo_v3_ptsz 12030;
             }
-            cuStreamGetGreenCtx { cuStreamGetGreenCtx 12040; }
             cuStreamSetAttribute { cuStreamSetAttribute 11000, per_thread cuStreamSetAttribute_ptsz 11000; }
             cuStreamUpdateCaptureDependencies {
                 cuStreamUpdateCaptureDependencies 11030, per_thread cuStreamUpdateCaptureDependencies_ptsz 11030;

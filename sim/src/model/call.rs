@@ -1,7 +1,7 @@
 //! What every call goes through, and the checks that many of them share.
 
 use super::execute::is_in_callback;
-use super::handle::{ContextHandle, ContextInstance, StreamHandle};
+use super::handle::{ContextHandle, ContextInstance, GreenHandle, StreamHandle};
 use super::injection::CallRecord;
 use super::objects::{Key, Stream, StreamKind};
 use super::state::{Model, PROGRESS, Thread, lock};
@@ -109,6 +109,7 @@ pub(super) enum Elsewhere {
 pub(crate) struct KnownStream {
     pub handle: StreamHandle,
     pub owner: ContextInstance,
+    pub green: Option<GreenHandle>,
 }
 
 impl Call {
@@ -218,7 +219,35 @@ impl Call {
     /// The current context, which must be alive.
     pub fn current_context(&self) -> Answer<ContextInstance> {
         let top = self.top_of_stack().ok_or(Code::INVALID_CONTEXT)?;
-        self.objects.get(top).map(|context| context.instance).ok_or(Code::CONTEXT_IS_DESTROYED)
+        self.instance_of(top).ok_or(Code::CONTEXT_IS_DESTROYED)
+    }
+
+    /// The green context that is current. `current_context` then gives the primary one.
+    pub fn current_green(&self) -> Option<GreenHandle> {
+        self.as_green(self.top_of_stack()?)
+    }
+
+    /// Resolves a context argument. Passing a destroyed context is undefined; a reset one is not.
+    pub fn context(&mut self, handle: ContextHandle) -> Answer<ContextInstance> {
+        require(handle != ContextHandle::NULL, Code::INVALID_CONTEXT)?;
+        let instance = self.instance_of(handle);
+        if instance.is_none() && !self.is_primary(handle) {
+            self.violation(ViolationKind::StaleHandle, format_args!("the context {:#x} was destroyed", handle.0));
+        }
+        instance.ok_or(Code::CONTEXT_IS_DESTROYED)
+    }
+
+    /// Checks a context argument in which null means the current one, and gives the handle that it stands for.
+    pub fn context_or_current(&mut self, handle: ContextHandle) -> Answer<(ContextHandle, ContextInstance)> {
+        if handle == ContextHandle::NULL {
+            Ok((self.top_of_stack().ok_or(Code::INVALID_CONTEXT)?, self.current_context()?))
+        } else {
+            Ok((handle, self.context(handle)?))
+        }
+    }
+
+    pub(super) fn is_primary(&self, handle: ContextHandle) -> bool {
+        self.devices.iter().any(|device| device.primary == handle)
     }
 
     /// The current context, which must be alive. No kernel may have faulted.
@@ -260,12 +289,16 @@ impl Call {
         self.check_no_fault()
     }
 
-    fn current_null_stream(&self) -> Answer<StreamHandle> {
-        Ok(self.objects[self.current_context()?.handle].null_stream)
+    pub(super) fn current_null_stream(&self) -> Answer<StreamHandle> {
+        match self.current_green() {
+            Some(green) => Ok(self.objects[green].null_stream),
+            None => Ok(self.objects[self.current_context()?.handle].null_stream),
+        }
     }
 
     /// This thread's default stream in the current context. Its first use makes it.
     fn per_thread_stream(&mut self) -> Answer<StreamHandle> {
+        require(self.current_green().is_none(), Code::INVALID_HANDLE)?;
         let null_stream = self.current_null_stream()?;
         if let Some(&known) = self.this_thread().default_streams.get(&null_stream) {
             return Ok(known);
@@ -288,7 +321,13 @@ impl Call {
             _ => handle,
         };
         self.check_exists(handle)?;
-        Ok(KnownStream { handle, owner: self.objects[handle].owner })
+        let Stream { owner, green, .. } = self.objects[handle];
+        if green.is_some_and(|green| self.objects.get(green).is_none()) {
+            let what = format!("a destroyed green context had {}", self.objects.describe(handle));
+            self.violation(ViolationKind::StaleHandle, what);
+            return Err(Code::CONTEXT_IS_DESTROYED);
+        }
+        Ok(KnownStream { handle, owner, green })
     }
 
     /// Resolves a stream argument, for a call that uses the stream.

@@ -16,6 +16,10 @@ macro_rules! handles {
 handles! {
     /// `CUcontext`.
     ContextHandle,
+    /// `CUgreenCtx`. As a `CUcontext`, a green context has the same number.
+    GreenHandle,
+    /// `CUdevResourceDesc`.
+    DescriptorHandle,
     /// `CUstream`.
     StreamHandle,
     /// `CUevent`.
@@ -41,6 +45,12 @@ pub(crate) struct AllocationHandle(pub usize);
 
 impl ContextHandle {
     pub(crate) const NULL: Self = Self(0);
+}
+
+impl GreenHandle {
+    pub(crate) fn as_context(self) -> ContextHandle {
+        ContextHandle(self.0)
+    }
 }
 
 impl StreamHandle {

@@ -81,9 +81,17 @@ impl LaunchShape {
     }
 
     /// How many such blocks one multiprocessor holds at once.
-    pub fn resident_blocks(self, static_shared_bytes: u64, capability: u32) -> u64 {
+    pub fn resident_blocks(self, static_shared_bytes: u64, capability: u32) -> u32 {
         let shared_bytes = static_shared_bytes + u64::from(self.shared_bytes);
-        u64::from(MULTIPROCESSORS)
-            * u64::from(Multiprocessor::of(capability).resident_blocks(self.threads(), shared_bytes))
+        Multiprocessor::of(capability).resident_blocks(self.threads(), shared_bytes)
+    }
+}
+
+/// The least number of multiprocessors that a green context can have, and the step in which it can have more.
+pub(crate) fn partition_rule(capability: u32) -> (u32, u32) {
+    match capability {
+        ..80 => (2, 2),
+        80..90 => (4, 2),
+        90.. => (8, 8),
     }
 }

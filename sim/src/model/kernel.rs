@@ -6,6 +6,7 @@ use crate::code::Code;
 use bytemuck::Pod;
 use cuscope_ptx::{Module, Parameter, View};
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) type Body = Arc<dyn Fn(&Kernel<'_>) -> Result<(), Fault> + Send + Sync>;
@@ -58,6 +59,7 @@ pub(crate) enum Behaviour {
 pub(crate) struct Program {
     pub entry: Entry,
     pub data_address: Address,
+    pub multiprocessors: Range<u32>,
     pub resident_blocks: u64,
     pub instruction_limit: u64,
 }

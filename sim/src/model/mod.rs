@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `handle.rs`, `config.rs`, `injection.rs` | the names of objects, and what a test has set up |
 //! | `hardware.rs`, `attributes.rs`, `image.rs` | what a device can launch and load, and what it says of itself |
+//! | `settings.rs` | the flags and limits of a context |
 //! | `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `queues.rs`, `graph.rs` | work that is queued, and work that is captured |
 //! | `memory.rs`, `objects.rs` | allocations, and the one store of all objects |
@@ -31,6 +32,7 @@ mod memory;
 mod objects;
 mod queues;
 mod running;
+mod settings;
 mod state;
 mod work;
 

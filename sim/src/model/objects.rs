@@ -1,25 +1,48 @@
 //! The driver's objects, and the one store that holds them all.
 //!
-//! A new kind of object gets a line in `objects!`, and an arm in the three methods of `Object`. What a
+//! A new kind of object gets a line in `objects!`, and an arm in the methods of `Object`. What a
 //! context's end destroys, and what counts as a leak, then follow.
 
 use super::graph::{CaptureId, Frontier, Node};
 use super::handle::*;
 use super::kernel;
 use super::memory::{Allocation, MemoryKind};
+use super::settings::Settings;
 use crate::check::{Origin, VectorClock};
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 pub(super) struct Context {
     pub instance: ContextInstance,
     pub null_stream: StreamHandle,
+    pub settings: Settings,
+    /// What all its later work has to come after, on every stream.
+    pub waits_for: VectorClock,
     /// The ids of the contexts whose memory it may reach.
     pub peers: BTreeSet<u64>,
     /// How many threads are in a call that holds up launches while it waits for the device.
     pub launch_blockers: usize,
+}
+
+/// A part of a device's multiprocessors. It has streams of its own, and shares all else with the primary context.
+pub(super) struct Green {
+    /// The primary context.
+    pub owner: ContextInstance,
+    pub id: u64,
+    pub multiprocessors: Range<u32>,
+    pub null_stream: StreamHandle,
+    /// Its streams, with those that are destroyed but may still have work.
+    pub streams: BTreeSet<StreamHandle>,
+    /// What all its later work has to come after.
+    pub waits_for: VectorClock,
+}
+
+/// The multiprocessors for a green context that is yet to be made. No call destroys it.
+pub(super) struct Descriptor {
+    pub device: usize,
+    pub multiprocessors: Range<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +57,8 @@ pub(super) enum StreamKind {
 
 pub(super) struct Stream {
     pub owner: ContextInstance,
+    /// The green context that it was made in, which may have been destroyed since.
+    pub green: Option<GreenHandle>,
     pub kind: StreamKind,
     pub flags: u32,
     pub priority: i32,
@@ -44,7 +69,7 @@ pub(super) struct Stream {
 
 impl Stream {
     pub fn new(owner: ContextInstance, kind: StreamKind) -> Self {
-        Self { owner, kind, flags: 0, priority: 0, capture: None, takes_turns_with: BTreeSet::new() }
+        Self { owner, green: None, kind, flags: 0, priority: 0, capture: None, takes_turns_with: BTreeSet::new() }
     }
 }
 
@@ -131,6 +156,8 @@ macro_rules! objects {
 
 objects! {
     Context: ContextHandle, "context";
+    Green: GreenHandle, "green context";
+    Descriptor: DescriptorHandle, "resource descriptor";
     Stream: StreamHandle, "stream";
     Event: EventHandle, "event";
     Module: ModuleHandle, "module";
@@ -145,30 +172,34 @@ impl Object {
     fn owner(&self) -> Option<ContextInstance> {
         match self {
             Self::Context(Context { instance: owner, .. })
+            | Self::Green(Green { owner, .. })
             | Self::Stream(Stream { owner, .. })
             | Self::Event(Event { owner, .. })
             | Self::Module(Module { owner, .. })
             | Self::Function(Function { owner, .. })
             | Self::Graph(Graph { owner, .. })
             | Self::Allocation(Allocation { owner, .. }) => Some(*owner),
-            Self::Pool(_) => None,
+            Self::Descriptor(_) | Self::Pool(_) => None,
         }
     }
 
+    /// For an object that has an owner.
     fn outlives_its_context(&self) -> bool {
         match self {
-            Self::Context(_) | Self::Stream(_) | Self::Event(_) | Self::Module(_) | Self::Function(_) => false,
-            Self::Graph(_) | Self::Pool(_) => true,
+            Self::Graph(_) => true,
             Self::Allocation(allocation) => allocation.kind.is_from_a_pool(),
+            _ => false,
         }
     }
 
     /// Whether the program still has to release it.
     fn is_leak(&self) -> bool {
         match self {
-            Self::Context(_) | Self::Event(_) | Self::Module(_) | Self::Graph(_) | Self::Pool(_) => true,
+            Self::Context(_) | Self::Green(_) | Self::Event(_) | Self::Module(_) | Self::Graph(_) | Self::Pool(_) => {
+                true
+            }
             Self::Stream(stream) => stream.kind == StreamKind::Created,
-            Self::Function(_) => false,
+            Self::Descriptor(_) | Self::Function(_) => false,
             Self::Allocation(Allocation { kind: MemoryKind::ModuleData, .. }) => false,
             Self::Allocation(allocation) => !allocation.is_being_freed && !allocation.survived_a_reset,
         }

@@ -53,6 +53,7 @@ impl<'a> RunningKernel<'a> {
         launch.data_address = program.data_address;
         launch.is_cooperative = shape.is_cooperative;
         launch.multiprocessors = MULTIPROCESSORS;
+        launch.partition = Some(program.multiprocessors.clone());
         launch.resident_blocks = program.resident_blocks as usize;
         launch.instruction_limit = program.instruction_limit;
         let outcome = program.entry.module.run(program.entry.kernel(), &launch, self);

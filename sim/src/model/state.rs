@@ -2,16 +2,18 @@
 
 use super::config::Config;
 use super::graph::{Capture, CaptureId, CaptureMode};
-use super::handle::{Address, AllocationHandle, ContextHandle, ContextInstance, StreamHandle};
+use super::handle::{Address, AllocationHandle, ContextHandle, ContextInstance, GreenHandle, StreamHandle};
+use super::hardware::MULTIPROCESSORS;
 use super::injection::{CallRecord, Injections};
 use super::kernel::Body;
 use super::memory::{AddressSpace, Allocation};
 use super::objects::{Object, Store, Stream};
 use super::queues::{Operation, Queues};
-use crate::check::{Origin, QueueId, Reports, Serial};
+use crate::check::{Origin, QueueId, Reports, Serial, VectorClock};
 use crate::code::Code;
 use crate::process::ThreadId;
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Range;
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
 pub(super) struct Device {
@@ -114,10 +116,43 @@ impl Model {
         self.objects.get(context.handle).is_some_and(|found| found.instance == context)
     }
 
+    /// The green context that a `CUcontext` stands for, if it does.
+    pub fn as_green(&self, handle: ContextHandle) -> Option<GreenHandle> {
+        Some(GreenHandle(handle.0)).filter(|&green| self.objects.get(green).is_some())
+    }
+
+    /// The context whose objects a `CUcontext` uses, if it is alive. For a green context that is the primary one.
+    pub(super) fn instance_of(&self, handle: ContextHandle) -> Option<ContextInstance> {
+        match self.as_green(handle) {
+            Some(green) => Some(self.objects[green].owner),
+            None => self.objects.get(handle).map(|context| context.instance),
+        }
+    }
+
+    /// The multiprocessors of a green context that has been checked, or else all that a device has.
+    pub fn multiprocessors(&self, green: Option<GreenHandle>) -> Range<u32> {
+        green.map_or(0..MULTIPROCESSORS, |green| self.objects[green].multiprocessors.clone())
+    }
+
+    /// The moment at which all the work that a context has now is finished. A primary's includes its green contexts'.
+    pub(super) fn end_of_context(&self, handle: ContextHandle) -> VectorClock {
+        let Some(green) = self.as_green(handle) else { return self.queues.end_of_all(|owner| owner.handle == handle) };
+        let mut moment = VectorClock::default();
+        self.objects[green].streams.iter().for_each(|stream| moment.join(&self.queues.end_of(stream.queue())));
+        moment
+    }
+
     /// `null_stream` is given for a blocking stream, which takes turns with it.
     pub(super) fn add_stream(&mut self, mut stream: Stream, null_stream: Option<StreamHandle>) -> StreamHandle {
         stream.takes_turns_with.extend(null_stream);
+        let green = stream.green;
         let handle = self.objects.insert(stream, Origin::here());
+        if let Some(green) = green {
+            let mut streams = std::mem::take(&mut self.objects[green].streams);
+            streams.retain(|&stream| self.exists_or_has_work(stream));
+            streams.insert(handle);
+            self.objects[green].streams = streams;
+        }
         if let Some(null_stream) = null_stream {
             self.objects[null_stream].takes_turns_with.insert(handle);
         }
@@ -135,9 +170,13 @@ impl Model {
             let Some(other_stream) = self.objects.get_mut(other) else { continue };
             // The null stream still waits for the work of a blocking stream that is gone.
             let mut partners = std::mem::take(&mut other_stream.takes_turns_with);
-            partners.retain(|&partner| self.objects.get(partner).is_some() || self.queues.has_work(partner.queue()));
+            partners.retain(|&partner| self.exists_or_has_work(partner));
             self.objects[other].takes_turns_with = partners;
         }
+    }
+
+    fn exists_or_has_work(&self, stream: StreamHandle) -> bool {
+        self.objects.get(stream).is_some() || self.queues.has_work(stream.queue())
     }
 
     /// Takes a capture away, and lets its streams work as usual again.

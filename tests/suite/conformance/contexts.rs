@@ -208,4 +208,77 @@ conformance! {
             cuEventDestroy_v2(theirs) => SUCCESS;
         }
     }
+
+    fn the_first_forms_of_calls_still_work() {
+        let context = create();
+        answers! {
+            cuStreamDestroy(foreign::stream()) => SUCCESS;
+            cuEventDestroy(event(0)) => SUCCESS;
+        }
+        same!(ask!(|out| cuCtxPopCurrent(out)), context);
+        answers!(cuCtxPushCurrent(context) => SUCCESS;);
+        same!(current(), context);
+        answers! {
+            cuCtxDestroy(context) => SUCCESS;
+            cuDevicePrimaryCtxSetFlags(0, 0) => SUCCESS;
+            cuDevicePrimaryCtxRetain(&mut 0, 0) => SUCCESS;
+            cuDevicePrimaryCtxRelease(0) => SUCCESS;
+            cuDevicePrimaryCtxReset(0) => SUCCESS;
+        }
+        same!((current(), foreign::is_primary_active(0)), (0, false));
+    }
+
+    fn a_context_can_be_named_where_it_is_not_current() {
+        let context = create();
+        let (stream, kernel) = (foreign::stream(), function(c"hold"));
+        let gate = hold(kernel, stream);
+        pop();
+        same!(ask!(|out| cuCtxGetDevice_v2(out, context)), 0);
+        same!(ask!(|out| cuCtxGetApiVersion(context, out)), 3020);
+        gate.open_during(|| { answers!(cuCtxSynchronize_v2(context) => SUCCESS;); });
+        answers! {
+            cuStreamQuery(stream) => SUCCESS;
+            cuCtxGetDevice_v2(&mut 0, 0) => INVALID_CONTEXT;
+            cuCtxGetApiVersion(0, &mut 0) => INVALID_CONTEXT;
+            cuCtxSynchronize_v2(0) => INVALID_CONTEXT;
+        }
+    }
+
+    fn peer_access_is_disabled_only_once() {
+        let last_device = get!(|out| cuDeviceGetCount(out)) as i32 - 1;
+        let peer = get!(|out| cuCtxCreate_v2(out, 0, last_device));
+        create();
+        if code!(cuCtxEnablePeerAccess(peer, 0)) == SUCCESS {
+            answers!(cuCtxDisablePeerAccess(peer) => SUCCESS;);
+        }
+        answers! {
+            cuCtxDisablePeerAccess(peer) => PEER_ACCESS_NOT_ENABLED;
+            cuCtxDisablePeerAccess(0) => INVALID_CONTEXT;
+        }
+    }
+
+    fn an_event_orders_all_the_streams_of_two_contexts() {
+        let waiting = create();
+        let (late, memory, theirs) = (foreign::stream(), foreign::allocate(1), event(2));
+        let busy = create();
+        let (all_work, idle, kernel) = (event(2), foreign::stream(), function(c"hold"));
+        let gate = hold(kernel, foreign::stream());
+        answers! {
+            cuCtxRecordEvent(busy, theirs) => INVALID_HANDLE;
+            cuCtxRecordEvent(busy, all_work) => SUCCESS;
+            cuCtxWaitEvent(waiting, all_work) => SUCCESS;
+            cuStreamQuery(idle) => SUCCESS;
+            cuMemsetD8Async(memory, 1, 1, late) => SUCCESS;
+        }
+        pause();
+        answers! {
+            cuEventQuery(all_work) => NOT_READY;
+            cuStreamQuery(late) => NOT_READY;
+        }
+        gate.open();
+        answers! {
+            cuStreamSynchronize(late) => SUCCESS;
+            cuEventQuery(all_work) => SUCCESS;
+        }
+    }
 }

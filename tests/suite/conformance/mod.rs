@@ -45,6 +45,7 @@ mod default_streams;
 mod devices;
 mod memory;
 mod modules;
+mod settings;
 mod work;
 
 use crate::support::codes::*;
@@ -76,6 +77,30 @@ fn finish() {
 /// Makes a context, and leaves it current.
 fn create() -> Handle {
     get!(|out| cuCtxCreate_v2(out, 0, 0))
+}
+
+fn enter_primary() -> Handle {
+    let primary = foreign::retain_primary();
+    foreign::push(primary);
+    primary
+}
+
+fn zeros(bytes: usize) -> cu::Address {
+    let memory = foreign::allocate(bytes);
+    must!(cuMemsetD8_v2(memory, 0, bytes));
+    must!(cuStreamSynchronize(0));
+    memory
+}
+
+/// Captures what `work` gives a stream, in relaxed mode.
+fn captured(stream: Handle, work: impl FnOnce()) -> Handle {
+    must!(cuStreamBeginCapture_v2(stream, 2));
+    work();
+    ask!(|out| cuStreamEndCapture(stream, out))
+}
+
+fn instantiate(graph: Handle) -> Handle {
+    ask!(|out| cuGraphInstantiateWithFlags(out, graph, 0))
 }
 
 /// Gives work that nothing holds back the time to finish.

@@ -11,6 +11,18 @@ use std::sync::LazyLock;
 pub type Handle = usize;
 pub type Address = u64;
 
+/// `CUdevResource`, for multiprocessors.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(8))]
+pub struct Resource {
+    pub kind: i32,
+    private: [u32; 23],
+    pub count: u32,
+    pub least: u32,
+    pub step: u32,
+    reserved: [u32; 9],
+}
+
 /// If this is set, each call made through this file is listed on stdout, after `CALLED`.
 pub const LIST_CALLS: &str = "LIST_DRIVER_CALLS";
 pub const CALLED: &str = "called ";
@@ -176,4 +188,43 @@ functions! {
     cuStreamQuery_ptsz(stream: Handle);
     cuMemsetD8_v2_ptds(to: Address, value: u8, count: usize);
     cuStreamBeginCapture_v2_ptsz(stream: Handle, mode: i32);
+    cuDevicePrimaryCtxRelease(device: i32);
+    cuDevicePrimaryCtxReset(device: i32);
+    cuDevicePrimaryCtxSetFlags(device: i32, flags: u32);
+    cuCtxDestroy(context: Handle);
+    cuCtxPushCurrent(context: Handle);
+    cuCtxPopCurrent(out: *mut Handle);
+    cuStreamDestroy(stream: Handle);
+    cuEventDestroy(event: Handle);
+    cuCtxGetDevice_v2(out: *mut i32, context: Handle);
+    cuCtxSynchronize_v2(context: Handle);
+    cuCtxGetApiVersion(context: Handle, out: *mut u32);
+    cuCtxDisablePeerAccess(peer: Handle);
+    cuCtxRecordEvent(context: Handle, event: Handle);
+    cuCtxWaitEvent(context: Handle, event: Handle);
+    cuCtxGetFlags(out: *mut u32);
+    cuCtxSetFlags(flags: u32);
+    cuCtxGetLimit(out: *mut usize, limit: i32);
+    cuCtxSetLimit(limit: i32, value: usize);
+    cuCtxGetCacheConfig(out: *mut i32);
+    cuCtxSetCacheConfig(preference: i32);
+    cuCtxGetSharedMemConfig(out: *mut i32);
+    cuCtxSetSharedMemConfig(size: i32);
+    cuCtxResetPersistingL2Cache();
+    cuProfilerStart();
+    cuProfilerStop();
+    cuDeviceGetDevResource(device: i32, out: *mut Resource, kind: i32);
+    cuCtxGetDevResource(context: Handle, out: *mut Resource, kind: i32);
+    cuGreenCtxGetDevResource(green: Handle, out: *mut Resource, kind: i32);
+    cuDevSmResourceSplitByCount(groups: *mut Resource, count: *mut u32, whole: *const Resource, remainder: *mut Resource, flags: u32, at_least: u32);
+    cuDevResourceGenerateDesc(out: *mut Handle, resources: *const Resource, count: u32);
+    cuGreenCtxCreate(out: *mut Handle, descriptor: Handle, device: i32, flags: u32);
+    cuGreenCtxDestroy(green: Handle);
+    cuCtxFromGreenCtx(out: *mut Handle, green: Handle);
+    cuGreenCtxGetId(green: Handle, out: *mut u64);
+    cuGreenCtxStreamCreate(out: *mut Handle, green: Handle, flags: u32, priority: i32);
+    cuStreamGetGreenCtx(stream: Handle, out: *mut Handle);
+    cuGreenCtxRecordEvent(green: Handle, event: Handle);
+    cuGreenCtxWaitEvent(green: Handle, event: Handle);
+    cuStreamGetCtx_v2(stream: Handle, out: *mut Handle, green: *mut Handle);
 }

@@ -55,6 +55,8 @@ pub struct Launch<'a> {
     pub is_cooperative: bool,
     /// How many the device has.
     pub multiprocessors: u32,
+    /// The multiprocessors that the blocks are dealt to, if not all of them.
+    pub partition: Option<std::ops::Range<u32>>,
     /// How many blocks the device can hold at once. A block that waits for a later one than that waits for ever.
     pub resident_blocks: usize,
     /// The kernel counts as endless after so many warp instructions in which no warp has ended.
@@ -73,6 +75,7 @@ impl<'a> Launch<'a> {
             data_address: 0,
             is_cooperative: false,
             multiprocessors: 16,
+            partition: None,
             resident_blocks: 32,
             instruction_limit: limits::INSTRUCTIONS,
         }

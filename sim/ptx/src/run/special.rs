@@ -30,7 +30,10 @@ impl Runner<'_, '_> {
             Special::BlockIndex(axis) => coordinates(block, launch.grid)[axis],
             Special::GridSize(axis) => launch.grid[axis].into(),
             Special::Warp => self.warp.index as u64,
-            Special::Multiprocessor => block % u64::from(launch.multiprocessors.max(1)),
+            Special::Multiprocessor => {
+                let usable = launch.partition.clone().unwrap_or(0..launch.multiprocessors);
+                u64::from(usable.start) + block % usable.len().max(1) as u64
+            }
             Special::Multiprocessors => launch.multiprocessors.into(),
             Special::Time(shift) => self.grid.time() >> shift,
             Special::Workspace(shift) if launch.is_cooperative => WORKSPACE.start >> shift,

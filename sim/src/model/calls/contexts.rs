@@ -1,10 +1,11 @@
 //! Contexts, and each thread's stack of them.
 
-use crate::check::{Origin, ViolationKind};
+use crate::check::{Origin, VectorClock, ViolationKind};
 use crate::code::{Answer, Code, require};
 use crate::model::call::Call;
 use crate::model::handle::{ContextHandle, ContextInstance};
 use crate::model::objects::{Context, Object, Stream, StreamKind};
+use crate::model::settings::Settings;
 use std::collections::BTreeSet;
 
 #[derive(PartialEq)]
@@ -14,17 +15,21 @@ enum Ending {
 }
 
 impl Call {
-    fn start_context(&mut self, handle: ContextHandle, device: usize) -> Answer {
+    fn start_context(&mut self, handle: ContextHandle, device: usize, flags: u32) -> Answer {
         let instance = ContextInstance { handle, id: self.last_context_id + 1, device };
         self.check_no_fault()?;
         self.last_context_id = instance.id;
         let origin = Origin::here();
         let null_stream = self.objects.insert(Stream::new(instance, StreamKind::Null), origin.clone());
-        self.objects.insert_as(
-            handle,
-            Context { instance, null_stream, peers: BTreeSet::new(), launch_blockers: 0 },
-            origin,
-        );
+        let context = Context {
+            instance,
+            null_stream,
+            settings: Settings::new(flags),
+            waits_for: VectorClock::default(),
+            peers: BTreeSet::new(),
+            launch_blockers: 0,
+        };
+        self.objects.insert_as(handle, context, origin);
         Ok(())
     }
 
@@ -47,24 +52,10 @@ impl Call {
         }
     }
 
-    fn is_primary(&self, handle: ContextHandle) -> bool {
-        self.devices.iter().any(|device| device.primary == handle)
-    }
-
-    /// Resolves a context argument. Passing a destroyed context is undefined; a reset one is not.
-    pub fn context(&mut self, handle: ContextHandle) -> Answer<ContextInstance> {
-        require(handle != ContextHandle::NULL, Code::INVALID_CONTEXT)?;
-        let instance = self.objects.get(handle).map(|context| context.instance);
-        if instance.is_none() && !self.is_primary(handle) {
-            self.violation(ViolationKind::StaleHandle, format_args!("the context {:#x} was destroyed", handle.0));
-        }
-        instance.ok_or(Code::CONTEXT_IS_DESTROYED)
-    }
-
     pub fn retain_primary(&mut self, device: usize) -> Answer<ContextHandle> {
         let handle = self.devices[device].primary;
         if self.objects.get(handle).is_none() {
-            self.start_context(handle, device)?;
+            self.start_context(handle, device, self.devices[device].primary_flags)?;
         }
         self.devices[device].retains += 1;
         Ok(handle)
@@ -89,8 +80,13 @@ impl Call {
         Ok(())
     }
 
-    pub fn reset_primary(&mut self, device: usize) {
-        self.end_context(self.devices[device].primary, Ending::Reset);
+    pub fn reset_primary(&mut self, device: usize) -> Answer {
+        let handle = self.devices[device].primary;
+        let Some(primary) = self.instance_of(handle) else { return Ok(()) };
+        let has_green = self.objects.owned_by(primary).any(|object| matches!(object, Object::Green(_)));
+        require(!has_green, Code::NOT_PERMITTED)?;
+        self.end_context(handle, Ending::Reset);
+        Ok(())
     }
 
     /// The primary context's flags, and whether it is running.
@@ -98,22 +94,36 @@ impl Call {
         (self.devices[device].primary_flags, self.objects.get(self.devices[device].primary).is_some())
     }
 
-    /// The flags choose how a thread waits and the like, which changes no answer here.
     pub fn set_primary_flags(&mut self, device: usize, flags: u32) {
         self.devices[device].primary_flags = flags;
+        let primary = self.devices[device].primary;
+        if let Some(context) = self.objects.get_mut(primary) {
+            context.settings.flags = flags;
+        }
+    }
+
+    pub fn set_context_flags(&mut self, context: ContextInstance, flags: u32) {
+        self.settings(context).flags = flags;
+        if self.is_primary(context.handle) {
+            self.devices[context.device].primary_flags = flags;
+        }
+    }
+
+    pub fn settings(&mut self, context: ContextInstance) -> &mut Settings {
+        &mut self.objects[context.handle].settings
     }
 
     /// Makes a context, and pushes it.
-    pub fn create_context(&mut self, device: usize) -> Answer<ContextHandle> {
+    pub fn create_context(&mut self, device: usize, flags: u32) -> Answer<ContextHandle> {
         let handle = ContextHandle(self.objects.new_number());
-        self.start_context(handle, device)?;
+        self.start_context(handle, device, flags)?;
         self.this_thread().stack.push(handle);
         Ok(handle)
     }
 
     /// Destroys a context, and pops it if it is on top.
     pub fn destroy_context(&mut self, handle: ContextHandle) -> Answer {
-        require(!self.is_primary(handle), Code::INVALID_CONTEXT)?;
+        require(!self.is_primary(handle) && self.as_green(handle).is_none(), Code::INVALID_CONTEXT)?;
         self.context(handle)?;
         self.end_context(handle, Ending::Destroyed);
         if self.top_of_stack() == Some(handle) {
@@ -132,9 +142,16 @@ impl Call {
         self.this_thread().stack.pop()
     }
 
-    pub fn synchronize_context(&mut self, context: ContextInstance) -> Answer {
+    pub fn context_id(&mut self, handle: ContextHandle) -> Answer<u64> {
+        let (handle, context) = self.context_or_current(handle)?;
+        Ok(self.as_green(handle).map_or(context.id, |green| self.objects[green].id))
+    }
+
+    pub fn synchronize_context(&mut self, handle: ContextHandle) -> Answer {
+        let (handle, context) = self.context_or_current(handle)?;
+        self.check_no_fault()?;
         self.check_no_capture_in(context)?;
-        let moment = self.queues.end_of_all(|owner| owner == context);
+        let moment = self.end_of_context(handle);
         self.synchronize(&moment, context)
     }
 
@@ -142,5 +159,9 @@ impl Call {
         require(context != peer, Code::INVALID_CONTEXT)?;
         require(self.can_access_peer(context.device, peer.device), Code::PEER_ACCESS_UNSUPPORTED)?;
         require(self.objects[context.handle].peers.insert(peer.id), Code::PEER_ACCESS_ALREADY_ENABLED)
+    }
+
+    pub fn disable_peer_access(&mut self, context: ContextInstance, peer: ContextInstance) -> Answer {
+        require(self.objects[context.handle].peers.remove(&peer.id), Code::PEER_ACCESS_NOT_ENABLED)
     }
 }

@@ -1,9 +1,9 @@
 //! Events.
 
-use crate::check::{Origin, VectorClock};
+use crate::check::{Origin, QueueId, VectorClock};
 use crate::code::{Answer, Code, require};
 use crate::model::call::{Call, Elsewhere, KnownStream};
-use crate::model::handle::{ContextInstance, EventHandle};
+use crate::model::handle::{ContextHandle, ContextInstance, EventHandle};
 use crate::model::objects::{Event, Recording};
 use crate::model::work::Work;
 use std::sync::{Arc, OnceLock};
@@ -48,6 +48,36 @@ impl Call {
                 if self.config.ignore_waits { Ok(()) } else { self.submit_after(stream, Work::Wait, moment) }
             }
         }
+    }
+
+    /// Makes an event stand for all the work that a context has, on every stream.
+    pub fn record_context_event(&mut self, handle: ContextHandle, event: EventHandle) -> Answer {
+        let context = self.context(handle)?;
+        self.check_exists(event)?;
+        require(self.objects[event].owner == context, Code::INVALID_HANDLE)?;
+        self.check_no_capture_in(context)?;
+        // The time is taken in a queue of its own, so that no stream has to wait for the others.
+        let (queue, time) = (QueueId(self.objects.new_number()), Arc::new(OnceLock::new()));
+        let all_work = self.end_of_context(handle);
+        self.enqueue(queue, context, Work::Timestamp(time.clone()), all_work);
+        self.objects[event].recording = Recording::Queued(self.queues.end_of(queue), time);
+        self.queues.close(queue);
+        Ok(())
+    }
+
+    pub fn context_wait_for_event(&mut self, handle: ContextHandle, event: EventHandle) -> Answer {
+        let context = self.context(handle)?;
+        self.check_exists(event)?;
+        self.check_no_capture_in(context)?;
+        match self.objects[event].recording.clone() {
+            Recording::Never => {}
+            Recording::Queued(moment, _) => self.order_context_after(handle, &moment),
+            Recording::Captured(id, _) => {
+                self.ruin(Code::STREAM_CAPTURE_UNSUPPORTED, |found, _| found == id)?;
+                return Err(Code::INVALID_VALUE);
+            }
+        }
+        Ok(())
     }
 
     /// The moment that a query or a synchronize asks about.

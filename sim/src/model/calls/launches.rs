@@ -37,8 +37,14 @@ impl Call {
         require(entry.kernel().max_threads().is_none_or(|most| shape.threads() <= most), Code::INVALID_VALUE)?;
         self.check_shared_memory(function, shape.shared_bytes)?;
         let blocks: u64 = shape.grid.map(u64::from).iter().product();
-        let resident = shape.resident_blocks(entry.shared_bytes(), self.config.compute_capability);
+        let resident = self.resident_blocks(entry, shape, stream);
         require(!shape.is_cooperative || blocks <= resident, Code::COOPERATIVE_LAUNCH_TOO_LARGE).map(|()| shape)
+    }
+
+    /// How many blocks the multiprocessors that a stream can use hold at once.
+    fn resident_blocks(&self, entry: &Entry, shape: LaunchShape, stream: KnownStream) -> u64 {
+        let on_each = shape.resident_blocks(entry.shared_bytes(), self.config.compute_capability);
+        u64::from(on_each) * self.multiprocessors(stream.green).len() as u64
     }
 
     /// For a launch that `check_launch` has passed. `parameters` has the bytes of all arguments, each in its place.
@@ -63,7 +69,8 @@ impl Call {
             (None, None) => Behaviour::Ptx(Program {
                 entry: entry.clone(),
                 data_address: self.objects[module].data_address.unwrap_or(0),
-                resident_blocks: shape.resident_blocks(entry.shared_bytes(), self.config.compute_capability),
+                multiprocessors: self.multiprocessors(stream.green),
+                resident_blocks: self.resident_blocks(&entry, shape, stream),
                 instruction_limit: self.config.instruction_limit,
             }),
         };

@@ -3,7 +3,7 @@
 use crate::check::{VectorClock, ViolationKind};
 use crate::code::Answer;
 use crate::model::call::{Call, KnownStream};
-use crate::model::handle::{ContextInstance, StreamHandle, UserData};
+use crate::model::handle::{GreenHandle, StreamHandle, UserData};
 use crate::model::objects::{Stream, StreamKind};
 use crate::model::work::Work;
 use std::ops::RangeInclusive;
@@ -12,11 +12,21 @@ use std::ops::RangeInclusive;
 pub(crate) const PRIORITIES: RangeInclusive<i32> = -5..=0;
 
 impl Call {
-    /// `flags` is 0 for a blocking stream, which takes turns with the null stream.
-    pub fn create_stream(&mut self, owner: ContextInstance, flags: u32, priority: i32) -> StreamHandle {
+    /// Makes a stream in the current context. `flags` is 0 for a blocking one, which takes turns with the null stream.
+    pub fn create_stream(&mut self, flags: u32, priority: i32) -> Answer<StreamHandle> {
+        let null_stream = self.current_null_stream()?;
+        Ok(self.create_stream_beside(null_stream, flags, priority))
+    }
+
+    pub fn create_green_stream(&mut self, green: GreenHandle, flags: u32, priority: i32) -> StreamHandle {
+        self.create_stream_beside(self.objects[green].null_stream, flags, priority)
+    }
+
+    fn create_stream_beside(&mut self, null_stream: StreamHandle, flags: u32, priority: i32) -> StreamHandle {
+        let Stream { owner, green, .. } = self.objects[null_stream];
         let priority = priority.clamp(*PRIORITIES.start(), *PRIORITIES.end());
-        let null_stream = (flags == 0).then_some(self.objects[owner.handle].null_stream);
-        self.add_stream(Stream { flags, priority, ..Stream::new(owner, StreamKind::Created) }, null_stream)
+        let stream = Stream { green, flags, priority, ..Stream::new(owner, StreamKind::Created) };
+        self.add_stream(stream, (flags == 0).then_some(null_stream))
     }
 
     pub fn destroy_stream(&mut self, stream: KnownStream) {

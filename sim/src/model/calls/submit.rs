@@ -3,6 +3,7 @@
 use crate::check::VectorClock;
 use crate::code::Answer;
 use crate::model::call::{Call, KnownStream};
+use crate::model::handle::ContextHandle;
 use crate::model::work::Work;
 
 impl Call {
@@ -19,8 +20,23 @@ impl Call {
     pub(super) fn submit_after(&mut self, stream: KnownStream, work: Work, mut waits_for: VectorClock) -> Answer {
         self.check_null_stream_is_usable(stream)?;
         waits_for.join(&self.implicit_order(stream));
+        waits_for.join(&self.objects[stream.owner.handle].waits_for);
+        if let Some(green) = stream.green {
+            waits_for.join(&self.objects[green].waits_for);
+        }
         self.enqueue(stream.handle.queue(), stream.owner, work, waits_for);
         Ok(())
+    }
+
+    /// Makes all later work of a context, on every stream, come after a moment.
+    pub(super) fn order_context_after(&mut self, context: ContextHandle, moment: &VectorClock) {
+        let model = &mut **self;
+        let waits_for = match model.as_green(context) {
+            Some(green) => &mut model.objects[green].waits_for,
+            None => &mut model.objects[context].waits_for,
+        };
+        waits_for.join(moment);
+        waits_for.retain(|queue, serial| !model.queues.was_seen(queue, serial));
     }
 
     /// The null stream waits for its context's blocking streams, and they wait for it.
