@@ -1,7 +1,9 @@
 //! The functions that programs call, made from the table, and their lookup by name.
 
 use super::pointer::{HostFn, Opaque, Ptr, StreamCallback};
-use super::{contexts, copies, devices, events, graphs, launches, lookup, memory, modules, pools, settings, streams};
+use super::{
+    contexts, copies, devices, events, graphs, green, launches, lookup, memory, modules, pools, settings, streams,
+};
 use crate::model::*;
 use std::collections::HashMap;
 use std::ffi::{c_char, c_void};

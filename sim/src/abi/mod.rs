@@ -7,6 +7,7 @@ mod devices;
 mod entry_points;
 mod events;
 mod graphs;
+mod green;
 mod launches;
 mod lookup;
 mod memory;

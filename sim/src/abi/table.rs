@@ -100,6 +100,20 @@ macro_rules! with_entry_points {
             cuProfilerStart { cuProfilerStart 4000 () = settings::nothing_to_do; }
             cuProfilerStop { cuProfilerStop 4000 () = settings::nothing_to_do; }
 
+            cuCtxFromGreenCtx { cuCtxFromGreenCtx 12040 (out: Ptr<ContextHandle>, handle: GreenHandle) = green::as_context; }
+            cuCtxGetDevResource { cuCtxGetDevResource 12040 (context: ContextHandle, out: Ptr<green::Resource>, kind: i32) = green::of_context; }
+            cuDevResourceGenerateDesc { cuDevResourceGenerateDesc 12040 (out: Ptr<DescriptorHandle>, resources: Ptr<green::Resource>, count: u32) = green::describe; }
+            cuDevSmResourceSplitByCount { cuDevSmResourceSplitByCount 12040 (groups: Ptr<green::Resource>, count: Ptr<u32>, whole: Ptr<green::Resource>, remainder: Ptr<green::Resource>, flags: u32, at_least: u32) = green::split; }
+            cuDeviceGetDevResource { cuDeviceGetDevResource 12040 (device: i32, out: Ptr<green::Resource>, kind: i32) = green::of_device; }
+            cuGreenCtxCreate { cuGreenCtxCreate 12040 (out: Ptr<GreenHandle>, descriptor: DescriptorHandle, device: i32, flags: u32) = green::create; }
+            cuGreenCtxDestroy { cuGreenCtxDestroy 12040 (handle: GreenHandle) = green::destroy; }
+            cuGreenCtxGetDevResource { cuGreenCtxGetDevResource 12040 (handle: GreenHandle, out: Ptr<green::Resource>, kind: i32) = green::of_green; }
+            cuGreenCtxGetId { cuGreenCtxGetId 12090 (handle: GreenHandle, out: Ptr<u64>) = green::id; }
+            cuGreenCtxRecordEvent { cuGreenCtxRecordEvent 12040 (handle: GreenHandle, event: EventHandle) = green::record_event; }
+            cuGreenCtxStreamCreate { cuGreenCtxStreamCreate 12050 (out: Ptr<StreamHandle>, handle: GreenHandle, flags: u32, priority: i32) = green::create_stream; }
+            cuGreenCtxWaitEvent { cuGreenCtxWaitEvent 12040 (handle: GreenHandle, event: EventHandle) = green::wait_for_event; }
+            cuStreamGetGreenCtx { cuStreamGetGreenCtx 12040 (stream: StreamHandle, out: Ptr<GreenHandle>) = green::of_stream; }
+
             cuCtxGetStreamPriorityRange { cuCtxGetStreamPriorityRange 5050 (least: Ptr<i32>, greatest: Ptr<i32>) = streams::priority_range; }
             cuStreamCreate { cuStreamCreate 2000 (out: Ptr<StreamHandle>, flags: u32) = streams::create; }
             cuStreamCreateWithPriority { cuStreamCreateWithPriority 5050 (out: Ptr<StreamHandle>, flags: u32, priority: i32) = streams::create_with_priority; }
@@ -233,19 +247,6 @@ macro_rules! with_entry_points {
             cuGraphExecDestroy { cuGraphExecDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
 
             // No form of these is simulated.
-            cuCtxFromGreenCtx { cuCtxFromGreenCtx 12040; }
-            cuCtxGetDevResource { cuCtxGetDevResource 12040; }
-            cuDevResourceGenerateDesc { cuDevResourceGenerateDesc 12040; }
-            cuDevSmResourceSplitByCount { cuDevSmResourceSplitByCount 12040; }
-            cuDeviceGetDevResource { cuDeviceGetDevResource 12040; }
-            cuGreenCtxCreate { cuGreenCtxCreate 12040; }
-            cuGreenCtxDestroy { cuGreenCtxDestroy 12040; }
-            cuGreenCtxGetDevResource { cuGreenCtxGetDevResource 12040; }
-            cuGreenCtxGetId { cuGreenCtxGetId 12090; }
-            cuGreenCtxRecordEvent { cuGreenCtxRecordEvent 12040; }
-            cuGreenCtxStreamCreate { cuGreenCtxStreamCreate 12050; }
-            cuGreenCtxWaitEvent { cuGreenCtxWaitEvent 12040; }
-            cuStreamGetGreenCtx { cuStreamGetGreenCtx 12040; }
             cuArray3DCreate { cuArray3DCreate 2000; cuArray3DCreate_v2 3020; }
             cuArray3DGetDescriptor { cuArray3DGetDescriptor 2000; cuArray3DGetDescriptor_v2 3020; }
             cuArrayCreate { cuArrayCreate 2000; cuArrayCreate_v2 3020; }

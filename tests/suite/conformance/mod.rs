@@ -43,6 +43,7 @@ mod capture;
 mod contexts;
 mod default_streams;
 mod devices;
+mod green;
 mod memory;
 mod modules;
 mod settings;
