@@ -142,6 +142,20 @@ fn writes_to_different_bytes_do_not_race() -> Result<()> {
 }
 
 #[cuscope::test(simulator)]
+fn rectangles_race_only_where_their_rows_meet() -> Result<()> {
+    let rig = Rig::new()?;
+    let fill = |stream, offset, width, height| {
+        must!(cuMemsetD2D8Async(rig.memory + offset, 16, 1, width, height, rig.raw(stream)))
+    };
+    fill(0, 0, 8, 4);
+    fill(1, 8, 8, 4);
+    assert_eq!(sim::take_violations(), []);
+    fill(1, 55, 1, 1);
+    assert_reported(Race, &["64 bytes"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
 fn writes_that_an_event_orders_do_not_race() -> Result<()> {
     let rig = Rig::new()?;
     rig.fill(0, 0);
@@ -309,6 +323,27 @@ fn a_lookup_of_a_form_that_is_not_simulated_gives_a_stub_that_names_that_form() 
         assert_eq!(stub(), NOT_SUPPORTED);
         assert_reported(NotSimulated, &[symbol]);
     }
+}
+
+#[cuscope::test(simulator)]
+fn a_need_for_arrays_or_textures_is_explained_once() {
+    for name in [c"cuArrayCreate", c"cuTexObjectCreate", c"cuArrayCreate"] {
+        let address = get!(|out| cuGetProcAddress(name.as_ptr(), out, 13000, 0));
+        // SAFETY: a stub reads no argument.
+        let stub = unsafe { std::mem::transmute::<*const std::ffi::c_void, extern "C" fn() -> i32>(address) };
+        assert_eq!(stub(), NOT_SUPPORTED);
+    }
+    assert_reported(NotSimulated, &["cuArrayCreate_v2 fails", "needs a real GPU"]);
+}
+
+#[cuscope::test(simulator)]
+fn a_need_for_the_runtime_library_is_explained_once_and_a_probe_is_not() {
+    let (of_nvrtc, of_cudart) =
+        (0xda9151d3_3ae6_cc41_a5c0_4f26d533e328_u128, 0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9_u128);
+    let ask_for = |table: u128| code!(cuGetExportTable(&mut std::ptr::null(), &table.to_be_bytes()));
+    assert_eq!((ask_for(of_nvrtc), sim::take_violations()), (INVALID_VALUE, vec![]));
+    assert_eq!([ask_for(of_cudart), ask_for(of_cudart)], [NOT_SUPPORTED; 2]);
+    assert_reported(NotSimulated, &["runtime library", "cuBLAS"]);
 }
 
 #[cuscope::test(simulator)]

@@ -1,79 +1,63 @@
-//! Copies and fills.
+//! Copies.
 
 use super::pointer::Ptr;
+use crate::check::Rows;
 use crate::code::{Answer, Code, require};
-use crate::model::{Address, Call, ContextHandle, Source, StreamHandle, Target};
-use bytemuck::Pod;
-use std::sync::Arc;
+use crate::model::Side::{Anywhere, Device};
+use crate::model::Timing::{Asynchronous, Synchronous};
+use crate::model::{Address, Call, ContextHandle, OutOfScope, Side, StreamHandle, Timing};
 
-/// Queues a copy between the two sides that `check_sides` gives. A copy of nothing has no sides to check.
-fn copy(
-    call: &mut Call,
-    stream: StreamHandle,
-    len: usize,
-    blocking: bool,
-    check_sides: impl FnOnce(&mut Call) -> Answer<(Source, Target)>,
-) -> Answer {
+/// A call's stream argument, or `None` for a call that has none.
+pub(super) type StreamArgument = Option<StreamHandle>;
+
+pub(super) fn stream_and_timing(stream: StreamArgument) -> (StreamHandle, Timing) {
+    stream.map_or((StreamHandle::NULL, Synchronous), |stream| (stream, Asynchronous))
+}
+
+fn copy(call: &mut Call, to: Side, from: Side, stream: StreamArgument) -> Answer {
+    let (stream, timing) = stream_and_timing(stream);
     let stream = call.stream(stream)?;
-    if len == 0 {
-        return Ok(());
-    }
-    let (from, to) = check_sides(call)?;
-    call.copy(stream, from, to, len, blocking)
+    call.copy(stream, to, from, timing)
 }
 
-fn upload_on(call: &mut Call, to: Address, from: Ptr<u8>, len: usize, stream: StreamHandle, blocking: bool) -> Answer {
-    copy(call, stream, len, blocking, |call| {
-        call.check_range(to, len, None)?;
-        if call.is_pinned(from.address(), len) {
-            return Ok((Source::Memory(from.address()), Target::Memory(to)));
-        }
-        // SAFETY: `len` is the size of the source.
-        Ok((Source::Staged(Arc::new(unsafe { from.to_vec(len) }?)), Target::Memory(to)))
-    })
+fn on_device(address: Address, len: usize) -> Side {
+    Device(Rows::line(address, len))
 }
 
-fn download_on(
-    call: &mut Call,
-    to: Ptr<u8>,
-    from: Address,
-    len: usize,
-    stream: StreamHandle,
-    blocking: bool,
-) -> Answer {
-    copy(call, stream, len, blocking, |call| {
-        to.check_not_null()?;
-        call.check_range(from, len, None)?;
-        let target = if call.is_pinned(to.address(), len) { Target::Memory } else { Target::Pageable };
-        Ok((Source::Memory(from), target(to.address())))
-    })
+fn anywhere(address: Address, len: usize) -> Side {
+    Anywhere(Rows::line(address, len))
 }
 
 pub fn upload(call: &mut Call, to: Address, from: Ptr<u8>, len: usize) -> Answer {
-    upload_on(call, to, from, len, StreamHandle::NULL, true)
+    copy(call, on_device(to, len), anywhere(from.address(), len), None)
 }
 
 pub fn upload_async(call: &mut Call, to: Address, from: Ptr<u8>, len: usize, stream: StreamHandle) -> Answer {
-    upload_on(call, to, from, len, stream, false)
+    copy(call, on_device(to, len), anywhere(from.address(), len), Some(stream))
 }
 
 pub fn download(call: &mut Call, to: Ptr<u8>, from: Address, len: usize) -> Answer {
-    download_on(call, to, from, len, StreamHandle::NULL, true)
+    copy(call, anywhere(to.address(), len), on_device(from, len), None)
 }
 
 pub fn download_async(call: &mut Call, to: Ptr<u8>, from: Address, len: usize, stream: StreamHandle) -> Answer {
-    download_on(call, to, from, len, stream, false)
+    copy(call, anywhere(to.address(), len), on_device(from, len), Some(stream))
 }
 
 pub fn within(call: &mut Call, to: Address, from: Address, len: usize) -> Answer {
-    within_async(call, to, from, len, StreamHandle::NULL)
+    copy(call, on_device(to, len), on_device(from, len), None)
 }
 
 pub fn within_async(call: &mut Call, to: Address, from: Address, len: usize, stream: StreamHandle) -> Answer {
-    copy(call, stream, len, false, |call| {
-        call.check_ranges(to, from, len)?;
-        Ok((Source::Memory(from), Target::Memory(to)))
-    })
+    copy(call, on_device(to, len), on_device(from, len), Some(stream))
+}
+
+pub fn any(call: &mut Call, to: Address, from: Address, len: usize) -> Answer {
+    copy(call, anywhere(to, len), anywhere(from, len), None)
+}
+
+pub fn any_async(call: &mut Call, to: Address, from: Address, len: usize, stream: StreamHandle) -> Answer {
+    copy(call, anywhere(to, len), anywhere(from, len), Some(stream))
 }
 
 pub fn peer(
@@ -84,7 +68,8 @@ pub fn peer(
     from_context: ContextHandle,
     len: usize,
 ) -> Answer {
-    peer_async(call, to, to_context, from, from_context, len, StreamHandle::NULL)
+    let stream = call.stream(StreamHandle::NULL)?;
+    call.copy_between(stream, (Rows::line(to, len), to_context), (Rows::line(from, len), from_context), Synchronous)
 }
 
 pub fn peer_async(
@@ -96,24 +81,68 @@ pub fn peer_async(
     len: usize,
     stream: StreamHandle,
 ) -> Answer {
-    copy(call, stream, len, false, |call| {
-        for (address, context) in [(to, to_context), (from, from_context)] {
-            let named = call.context(context)?;
-            call.check_range(address, len, Some(named))?;
-        }
-        Ok((Source::Memory(from), Target::Memory(to)))
-    })
+    let stream = call.stream(stream)?;
+    call.copy_between(stream, (Rows::line(to, len), to_context), (Rows::line(from, len), from_context), Asynchronous)
 }
 
-pub fn fill<T: Pod>(call: &mut Call, to: Address, value: T, count: usize) -> Answer {
-    fill_async(call, to, value, count, StreamHandle::NULL)
+/// One side of a `CUDA_MEMCPY2D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Place {
+    /// In bytes.
+    x: usize,
+    y: usize,
+    /// `CUmemorytype`, which says which of the next three fields counts.
+    kind: i32,
+    host: Ptr<u8>,
+    device: Address,
+    array: usize,
+    pitch: usize,
 }
 
-pub fn fill_async<T: Pod>(call: &mut Call, to: Address, value: T, count: usize, stream: StreamHandle) -> Answer {
-    let len = count.saturating_mul(size_of::<T>());
-    copy(call, stream, len, false, |call| {
-        require(to.is_multiple_of(size_of::<T>() as Address), Code::INVALID_VALUE)?;
-        call.check_range(to, len, None)?;
-        Ok((Source::Pattern(bytemuck::bytes_of(&value).to_vec()), Target::Memory(to)))
-    })
+/// `CUDA_MEMCPY2D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Rectangle {
+    from: Place,
+    to: Place,
+    /// In bytes.
+    width: usize,
+    height: usize,
+}
+
+impl Rectangle {
+    fn side(&self, call: &mut Call, place: Place) -> Answer<Side> {
+        const HOST: i32 = 1;
+        const DEVICE: i32 = 2;
+        const ARRAY: i32 = 3;
+        const UNIFIED: i32 = 4;
+        let is_one_row = self.height <= 1 && place.y == 0;
+        require(is_one_row || place.x.saturating_add(self.width) <= place.pitch, Code::INVALID_VALUE)?;
+        let rows_from = |base: Address| {
+            let offset = place.y.checked_mul(place.pitch)?.checked_add(place.x)?;
+            Rows::new(base.checked_add(offset as Address)?, self.width, place.pitch, self.height)
+        };
+        let side = match place.kind {
+            HOST => rows_from(place.host.address()).map(Anywhere),
+            DEVICE => rows_from(place.device).map(Device),
+            UNIFIED => rows_from(place.device).map(Anywhere),
+            ARRAY => return Err(call.out_of_scope(OutOfScope::ArraysAndTextures)),
+            _ => None,
+        };
+        side.ok_or(Code::INVALID_VALUE)
+    }
+
+    fn copy(&self, call: &mut Call, stream: StreamArgument) -> Answer {
+        let (to, from) = (self.side(call, self.to)?, self.side(call, self.from)?);
+        copy(call, to, from, stream)
+    }
+}
+
+pub fn rectangle(call: &mut Call, rectangle: Ptr<Rectangle>) -> Answer {
+    rectangle.get()?.copy(call, None)
+}
+
+pub fn rectangle_async(call: &mut Call, rectangle: Ptr<Rectangle>, stream: StreamHandle) -> Answer {
+    rectangle.get()?.copy(call, Some(stream))
 }

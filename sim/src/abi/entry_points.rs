@@ -2,7 +2,8 @@
 
 use super::pointer::{HostFn, Opaque, Ptr, StreamCallback};
 use super::{
-    contexts, copies, devices, events, graphs, green, launches, lookup, memory, modules, pools, settings, streams,
+    contexts, copies, devices, events, fills, graphs, green, launches, lookup, memory, modules, pools, settings,
+    streams,
 };
 use crate::model::*;
 use std::collections::HashMap;

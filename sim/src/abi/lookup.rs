@@ -1,9 +1,9 @@
-//! `cuGetProcAddress`.
+//! Looking functions up: `cuGetProcAddress` and `cuGetExportTable`.
 
 use super::entry_points::{EntryPoint, forms_of};
 use super::pointer::{Opaque, Ptr};
 use crate::code::{Answer, Code, require};
-use crate::model::{Call, driver_version};
+use crate::model::{Call, OutOfScope, driver_version};
 use std::ffi::c_char;
 
 const LEGACY_STREAM: u64 = 1;
@@ -47,4 +47,15 @@ fn find(call: &Call, name: Ptr<c_char>, out: Ptr<Opaque>, version: i32, flags: u
     // A form with 32-bit addresses is of no use in this process. It gets the next one, as the macros of `cuda.h` give it.
     let wide = forms[wanted..].iter().find(|entry| entry.is_simulated && entry.since == WIDE_ADDRESSES);
     out.put((wide.unwrap_or(&forms[wanted]).address)()).map(|()| Status::Found)
+}
+
+/// The driver has tables of private functions for NVIDIA's own libraries, and the simulator has none. NVRTC and others
+/// only probe for theirs, and go on without. The runtime library gives up.
+pub fn export_table(call: &mut Call, out: Ptr<Opaque>, id: Ptr<[u8; 16]>) -> Answer {
+    const FOR_THE_RUNTIME: u128 = 0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9;
+    out.put(std::ptr::null())?;
+    if u128::from_be_bytes(id.get()?) == FOR_THE_RUNTIME {
+        return Err(call.out_of_scope(OutOfScope::RuntimeLibrary));
+    }
+    Err(Code::INVALID_VALUE)
 }

@@ -6,6 +6,7 @@ mod copies;
 mod devices;
 mod entry_points;
 mod events;
+mod fills;
 mod graphs;
 mod green;
 mod launches;

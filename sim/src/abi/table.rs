@@ -15,6 +15,7 @@ macro_rules! with_entry_points {
                 cuGetProcAddress 11030 (name: Ptr<c_char>, out: Ptr<Opaque>, version: i32, flags: u64) = lookup::proc_address;
                 cuGetProcAddress_v2 12000, per_thread cuGetProcAddress_v2_ptsz 12000 (name: Ptr<c_char>, out: Ptr<Opaque>, version: i32, flags: u64, status: Ptr<i32>) = lookup::proc_address_v2;
             }
+            cuGetExportTable { cuGetExportTable 3000 (out: Ptr<Opaque>, id: Ptr<[u8; 16]>) = lookup::export_table; }
 
             cuInit { cuInit 2000 (flags: u32) = devices::init; }
             cuDriverGetVersion { cuDriverGetVersion 2020 (out: Ptr<i32>) = devices::driver_version; }
@@ -202,21 +203,51 @@ macro_rules! with_entry_points {
             }
             cuMemcpyPeer { cuMemcpyPeer 4000, per_thread cuMemcpyPeer_ptds 7000 (to: Address, to_context: ContextHandle, from: Address, from_context: ContextHandle, bytes: usize) = copies::peer; }
             cuMemcpyPeerAsync { cuMemcpyPeerAsync 4000, per_thread cuMemcpyPeerAsync_ptsz 7000 (to: Address, to_context: ContextHandle, from: Address, from_context: ContextHandle, bytes: usize, stream: StreamHandle) = copies::peer_async; }
+            cuMemcpy { cuMemcpy 4000, per_thread cuMemcpy_ptds 7000 (to: Address, from: Address, bytes: usize) = copies::any; }
+            cuMemcpy2D {
+                cuMemcpy2D 2000;
+                cuMemcpy2D_v2 3020, per_thread cuMemcpy2D_v2_ptds 7000 (rectangle: Ptr<copies::Rectangle>) = copies::rectangle;
+            }
+            cuMemcpy2DAsync {
+                cuMemcpy2DAsync 2000;
+                cuMemcpy2DAsync_v2 3020, per_thread cuMemcpy2DAsync_v2_ptsz 7000 (rectangle: Ptr<copies::Rectangle>, stream: StreamHandle) = copies::rectangle_async;
+            }
+            cuMemcpy2DUnaligned {
+                cuMemcpy2DUnaligned 2000;
+                cuMemcpy2DUnaligned_v2 3020, per_thread cuMemcpy2DUnaligned_v2_ptds 7000 (rectangle: Ptr<copies::Rectangle>) = copies::rectangle;
+            }
+            cuMemcpyAsync { cuMemcpyAsync 4000, per_thread cuMemcpyAsync_ptsz 7000 (to: Address, from: Address, bytes: usize, stream: StreamHandle) = copies::any_async; }
+
             cuMemsetD8 {
                 cuMemsetD8 2000;
-                cuMemsetD8_v2 3020, per_thread cuMemsetD8_v2_ptds 7000 (to: Address, value: u8, count: usize) = copies::fill;
+                cuMemsetD8_v2 3020, per_thread cuMemsetD8_v2_ptds 7000 (to: Address, value: u8, count: usize) = fills::line;
             }
             cuMemsetD16 {
                 cuMemsetD16 2000;
-                cuMemsetD16_v2 3020, per_thread cuMemsetD16_v2_ptds 7000 (to: Address, value: u16, count: usize) = copies::fill;
+                cuMemsetD16_v2 3020, per_thread cuMemsetD16_v2_ptds 7000 (to: Address, value: u16, count: usize) = fills::line;
             }
             cuMemsetD32 {
                 cuMemsetD32 2000;
-                cuMemsetD32_v2 3020, per_thread cuMemsetD32_v2_ptds 7000 (to: Address, value: u32, count: usize) = copies::fill;
+                cuMemsetD32_v2 3020, per_thread cuMemsetD32_v2_ptds 7000 (to: Address, value: u32, count: usize) = fills::line;
             }
-            cuMemsetD8Async { cuMemsetD8Async 3020, per_thread cuMemsetD8Async_ptsz 7000 (to: Address, value: u8, count: usize, stream: StreamHandle) = copies::fill_async; }
-            cuMemsetD16Async { cuMemsetD16Async 3020, per_thread cuMemsetD16Async_ptsz 7000 (to: Address, value: u16, count: usize, stream: StreamHandle) = copies::fill_async; }
-            cuMemsetD32Async { cuMemsetD32Async 3020, per_thread cuMemsetD32Async_ptsz 7000 (to: Address, value: u32, count: usize, stream: StreamHandle) = copies::fill_async; }
+            cuMemsetD8Async { cuMemsetD8Async 3020, per_thread cuMemsetD8Async_ptsz 7000 (to: Address, value: u8, count: usize, stream: StreamHandle) = fills::line_async; }
+            cuMemsetD16Async { cuMemsetD16Async 3020, per_thread cuMemsetD16Async_ptsz 7000 (to: Address, value: u16, count: usize, stream: StreamHandle) = fills::line_async; }
+            cuMemsetD32Async { cuMemsetD32Async 3020, per_thread cuMemsetD32Async_ptsz 7000 (to: Address, value: u32, count: usize, stream: StreamHandle) = fills::line_async; }
+            cuMemsetD2D16 {
+                cuMemsetD2D16 2000;
+                cuMemsetD2D16_v2 3020, per_thread cuMemsetD2D16_v2_ptds 7000 (to: Address, pitch: usize, value: u16, width: usize, height: usize) = fills::rectangle;
+            }
+            cuMemsetD2D16Async { cuMemsetD2D16Async 3020, per_thread cuMemsetD2D16Async_ptsz 7000 (to: Address, pitch: usize, value: u16, width: usize, height: usize, stream: StreamHandle) = fills::rectangle_async; }
+            cuMemsetD2D32 {
+                cuMemsetD2D32 2000;
+                cuMemsetD2D32_v2 3020, per_thread cuMemsetD2D32_v2_ptds 7000 (to: Address, pitch: usize, value: u32, width: usize, height: usize) = fills::rectangle;
+            }
+            cuMemsetD2D32Async { cuMemsetD2D32Async 3020, per_thread cuMemsetD2D32Async_ptsz 7000 (to: Address, pitch: usize, value: u32, width: usize, height: usize, stream: StreamHandle) = fills::rectangle_async; }
+            cuMemsetD2D8 {
+                cuMemsetD2D8 2000;
+                cuMemsetD2D8_v2 3020, per_thread cuMemsetD2D8_v2_ptds 7000 (to: Address, pitch: usize, value: u8, width: usize, height: usize) = fills::rectangle;
+            }
+            cuMemsetD2D8Async { cuMemsetD2D8Async 3020, per_thread cuMemsetD2D8Async_ptsz 7000 (to: Address, pitch: usize, value: u8, width: usize, height: usize, stream: StreamHandle) = fills::rectangle_async; }
 
             cuModuleLoad { cuModuleLoad 2000 (out: Ptr<ModuleHandle>, path: Ptr<c_char>) = modules::load_file; }
             cuModuleLoadData { cuModuleLoadData 2000 (out: Ptr<ModuleHandle>, image: Ptr<c_char>) = modules::load; }
@@ -297,7 +328,6 @@ macro_rules! with_entry_points {
             cuFuncSetCacheConfig { cuFuncSetCacheConfig 3000; }
             cuFuncSetSharedMemConfig { cuFuncSetSharedMemConfig 4020; }
             cuFuncSetSharedSize { cuFuncSetSharedSize 2000; }
-            cuGetExportTable { cuGetExportTable 3000; }
             cuGraphAddBatchMemOpNode { cuGraphAddBatchMemOpNode 11070; }
             cuGraphAddChildGraphNode { cuGraphAddChildGraphNode 10000; }
             cuGraphAddDependencies { cuGraphAddDependencies 10000; cuGraphAddDependencies_v2 12030; }
@@ -463,13 +493,6 @@ macro_rules! with_entry_points {
             cuMemSetAccess { cuMemSetAccess 10020; }
             cuMemSetMemPool { cuMemSetMemPool 13000; }
             cuMemUnmap { cuMemUnmap 10020; }
-            cuMemcpy { cuMemcpy 4000, per_thread cuMemcpy_ptds 7000; }
-            cuMemcpy2D { cuMemcpy2D 2000; cuMemcpy2D_v2 3020, per_thread cuMemcpy2D_v2_ptds 7000; }
-            cuMemcpy2DAsync { cuMemcpy2DAsync 2000; cuMemcpy2DAsync_v2 3020, per_thread cuMemcpy2DAsync_v2_ptsz 7000; }
-            cuMemcpy2DUnaligned {
-                cuMemcpy2DUnaligned 2000;
-                cuMemcpy2DUnaligned_v2 3020, per_thread cuMemcpy2DUnaligned_v2_ptds 7000;
-            }
             cuMemcpy3D { cuMemcpy3D 2000; cuMemcpy3D_v2 3020, per_thread cuMemcpy3D_v2_ptds 7000; }
             cuMemcpy3DAsync { cuMemcpy3DAsync 2000; cuMemcpy3DAsync_v2 3020, per_thread cuMemcpy3DAsync_v2_ptsz 7000; }
             cuMemcpy3DBatchAsync {
@@ -478,7 +501,6 @@ macro_rules! with_entry_points {
             }
             cuMemcpy3DPeer { cuMemcpy3DPeer 4000, per_thread cuMemcpy3DPeer_ptds 7000; }
             cuMemcpy3DPeerAsync { cuMemcpy3DPeerAsync 4000, per_thread cuMemcpy3DPeerAsync_ptsz 7000; }
-            cuMemcpyAsync { cuMemcpyAsync 4000, per_thread cuMemcpyAsync_ptsz 7000; }
             cuMemcpyAtoA { cuMemcpyAtoA 2000; cuMemcpyAtoA_v2 3020, per_thread cuMemcpyAtoA_v2_ptds 7000; }
             cuMemcpyAtoD { cuMemcpyAtoD 2000; cuMemcpyAtoD_v2 3020, per_thread cuMemcpyAtoD_v2_ptds 7000; }
             cuMemcpyAtoH { cuMemcpyAtoH 2000; cuMemcpyAtoH_v2 3020, per_thread cuMemcpyAtoH_v2_ptds 7000; }
@@ -496,12 +518,6 @@ macro_rules! with_entry_points {
                 cuMemcpyHtoAAsync 2000;
                 cuMemcpyHtoAAsync_v2 3020, per_thread cuMemcpyHtoAAsync_v2_ptsz 7000;
             }
-            cuMemsetD2D16 { cuMemsetD2D16 2000; cuMemsetD2D16_v2 3020, per_thread cuMemsetD2D16_v2_ptds 7000; }
-            cuMemsetD2D16Async { cuMemsetD2D16Async 3020, per_thread cuMemsetD2D16Async_ptsz 7000; }
-            cuMemsetD2D32 { cuMemsetD2D32 2000; cuMemsetD2D32_v2 3020, per_thread cuMemsetD2D32_v2_ptds 7000; }
-            cuMemsetD2D32Async { cuMemsetD2D32Async 3020, per_thread cuMemsetD2D32Async_ptsz 7000; }
-            cuMemsetD2D8 { cuMemsetD2D8 2000; cuMemsetD2D8_v2 3020, per_thread cuMemsetD2D8_v2_ptds 7000; }
-            cuMemsetD2D8Async { cuMemsetD2D8Async 3020, per_thread cuMemsetD2D8Async_ptsz 7000; }
             cuMipmappedArrayCreate { cuMipmappedArrayCreate 5000; }
             cuMipmappedArrayDestroy { cuMipmappedArrayDestroy 5000; }
             cuMipmappedArrayGetLevel { cuMipmappedArrayGetLevel 5000; }

@@ -5,12 +5,14 @@
 mod footprint;
 mod order;
 mod origin;
+mod rows;
 mod views;
 mod violation;
 
 pub(crate) use footprint::{Footprint, LaunchFacts};
 pub(crate) use order::{Access, History, Position, QueueId, SeenAt, Serial, VectorClock};
 pub(crate) use origin::{Origin, set_next_origin};
+pub(crate) use rows::Rows;
 pub(crate) use views::{next_views, set_next_views};
 pub(crate) use violation::Reports;
 pub use violation::{VIOLATION_PREFIX, Violation, ViolationKind};

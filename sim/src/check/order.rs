@@ -17,7 +17,7 @@
 //!   6     D: read x                 D:6          after 1, since that was seen before 6
 //! ```
 
-use super::Footprint;
+use super::{Footprint, Rows};
 use cuscope_ptx::Use;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -81,8 +81,8 @@ impl Position {
 /// One read or write of a range of addresses.
 #[derive(Clone)]
 pub(crate) struct Access {
-    range: Range<u64>,
-    /// For an interpreted kernel, the parts of the range that it touched. Anything else touches all of it.
+    rows: Rows,
+    /// For an interpreted kernel, the parts of its one row that it touched. Anything else touches all of its rows.
     footprint: Option<Footprint>,
     how: Use,
     queue: QueueId,
@@ -93,14 +93,15 @@ pub(crate) struct Access {
 }
 
 impl Access {
-    pub fn new(at: &Position, what: &Arc<str>, address: u64, len: usize, write: bool) -> Self {
-        let range = address..address + len as u64;
+    pub fn new(at: &Position, what: &Arc<str>, rows: Rows, write: bool) -> Self {
         let (how, seen_at) = (if write { Use::Write } else { Use::Read }, at.seen_at.clone());
-        Self { range, footprint: None, how, queue: at.queue, serial: at.serial, seen_at, what: what.clone() }
+        Self { rows, footprint: None, how, queue: at.queue, serial: at.serial, seen_at, what: what.clone() }
     }
 
     pub fn of_kernel(at: &Position, what: &Arc<str>, how: Use, footprint: Footprint) -> Self {
-        Self { range: footprint.extent(), footprint: Some(footprint), how, ..Self::new(at, what, 0, 0, false) }
+        let extent = footprint.extent();
+        let rows = Rows::line(extent.start, (extent.end - extent.start) as usize);
+        Self { footprint: Some(footprint), how, ..Self::new(at, what, rows, false) }
     }
 
     /// `address` is one of the bytes that it touched.
@@ -120,27 +121,28 @@ impl Access {
         matches!(self.how, Use::Write | Use::AtomicWrite)
     }
 
-    fn ranges(&self) -> impl Iterator<Item = &Range<u64>> {
-        self.footprint.iter().flat_map(Footprint::ranges).chain(Some(&self.range).filter(|_| self.footprint.is_none()))
+    fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let whole_rows = self.footprint.is_none().then(|| self.rows.iter());
+        self.footprint.iter().flat_map(Footprint::ranges).cloned().chain(whole_rows.into_iter().flatten())
     }
 
     /// The first range that it touched which ends after an address.
-    fn range_from(&self, address: u64) -> Option<&Range<u64>> {
+    fn range_from(&self, address: u64) -> Option<Range<u64>> {
         match &self.footprint {
-            Some(footprint) => footprint.part_from(address).map(|part| &part.range),
-            None => Some(&self.range).filter(|range| range.end > address),
+            Some(footprint) => footprint.part_from(address).map(|part| part.range.clone()),
+            None => self.rows.row_from(address),
         }
     }
 
     /// A byte for which the two would need an order, given that one of them writes.
     fn conflict(&self, other: &Self) -> Option<u64> {
-        let overlap = |own: &Range<u64>| {
+        let overlap = |own: Range<u64>| {
             other
                 .range_from(own.start)
                 .filter(|theirs| theirs.start < own.end)
                 .map(|theirs| theirs.start.max(own.start))
         };
-        if [self.how, other.how] == [Use::AtomicWrite; 2] || overlap(&self.range).is_none() {
+        if [self.how, other.how] == [Use::AtomicWrite; 2] || overlap(self.rows.extent()).is_none() {
             return None;
         }
         let by_hand =
@@ -150,7 +152,7 @@ impl Access {
 
     /// Whether all that conflicts with the other access conflicts with this one too.
     fn covers(&self, other: &Self) -> bool {
-        let holds = |part: &Range<u64>| {
+        let holds = |part: Range<u64>| {
             self.range_from(part.start).is_some_and(|own| own.start <= part.start && part.end <= own.end)
         };
         (self.how == Use::Write || self.how == other.how) && other.ranges().all(holds)
@@ -205,10 +207,11 @@ impl History {
 
         // A closure that walks an array one element at a time leaves one record, not thousands.
         let list = if new.writes() { &mut self.writes } else { &mut self.reads };
-        let mut recent = list.iter_mut().rev().take(SHORT);
-        match recent.find(|old| old.serial == new.serial && new.footprint.is_none() && old.range.end == new.range.start)
-        {
-            Some(old) => old.range.end = new.range.end,
+        let continued = |old: &Access| {
+            old.rows.continued_by(new.rows).filter(|_| old.serial == new.serial && new.footprint.is_none())
+        };
+        match list.iter_mut().rev().take(SHORT).find_map(|old| continued(old).map(|rows| (old, rows))) {
+            Some((old, rows)) => old.rows = rows,
             None => list.push(new),
         }
         race

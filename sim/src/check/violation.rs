@@ -113,6 +113,13 @@ impl Reports {
         }
     }
 
+    /// For a legal use that each launch of a kernel would repeat.
+    pub fn add_legal_once(&mut self, kind: ViolationKind, cause: String, text: String) {
+        if self.causes.insert((kind, cause)) {
+            self.add_legal(kind, text);
+        }
+    }
+
     pub fn take(&mut self) -> Vec<Violation> {
         self.causes.clear();
         std::mem::take(&mut self.kept)

@@ -4,8 +4,17 @@ use super::handle::{Address, AllocationHandle, ContextInstance};
 use super::memory::{Allocation, MemoryKind};
 use super::queues::Operation;
 use super::state::Model;
-use crate::check::{Access, Origin, Serial, ViolationKind};
+use crate::check::{Access, Origin, Rows, Serial, ViolationKind};
 use std::sync::Arc;
+
+/// Whether a context's kernels may touch an allocation.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Allowed,
+    /// It is pool memory that another context on the device allocated. That is legal, though against cuscope's rules.
+    SameDevice,
+    Denied,
+}
 
 impl Model {
     /// Gives an operation the allocation that holds a range, and reports a race or a use after free.
@@ -13,10 +22,10 @@ impl Model {
         &mut self,
         by: &Operation,
         what: &Arc<str>,
-        address: Address,
-        len: usize,
+        rows: Rows,
         write: bool,
     ) -> Option<&mut Allocation> {
+        let (address, len) = (rows.start(), rows.span());
         let Some(handle) = self.addresses.holding(address, len) else {
             if self.addresses.was_allocated(address) {
                 let near = self.describe_memory_near(address).map(|memory| format!(", in or next to {memory}"));
@@ -26,8 +35,8 @@ impl Model {
             }
             return None;
         };
-        self.record_access(by, handle, Access::new(&by.position, what, address, len, write));
-        self.objects[handle].catch_up_with(by.position.serial, address..address + len as Address);
+        self.record_access(by, handle, Access::new(&by.position, what, rows, write));
+        self.objects[handle].catch_up_with(by.position.serial, rows.extent());
         Some(&mut self.objects[handle])
     }
 
@@ -46,12 +55,25 @@ impl Model {
         }
     }
 
-    /// Whether a context's kernels may touch an allocation. Peer access does not apply to pool memory.
-    pub(super) fn is_lent_to(&self, allocation: &Allocation, context: ContextInstance) -> bool {
+    /// Peer access does not apply to pool memory.
+    pub(super) fn reach(&self, allocation: &Allocation, context: ContextInstance) -> Reach {
         let is_peer = || self.objects.get(context.handle).is_some_and(|own| own.peers.contains(&allocation.owner.id));
-        !allocation.kind.is_on_device()
-            || allocation.owner == context
-            || (allocation.kind != MemoryKind::DevicePool && is_peer())
+        match allocation.kind {
+            _ if !allocation.kind.is_on_device() || allocation.owner == context => Reach::Allowed,
+            MemoryKind::DevicePool if allocation.owner.device == context.device => Reach::SameDevice,
+            MemoryKind::DevicePool => Reach::Denied,
+            _ if is_peer() => Reach::Allowed,
+            _ => Reach::Denied,
+        }
+    }
+
+    /// Reports a kernel's use of memory that is not its context's, once for each cause.
+    pub(super) fn report_reach(&mut self, reach: Reach, cause: String, text: String) {
+        match reach {
+            Reach::Allowed => {}
+            Reach::SameDevice => self.reports.add_legal_once(ViolationKind::WrongContext, cause, text),
+            Reach::Denied => self.reports.add_once(ViolationKind::WrongContext, cause, text),
+        }
     }
 
     /// Names the allocation that holds an address or is next to it, even one that has been freed.

@@ -4,6 +4,7 @@ use super::execute::is_in_callback;
 use super::handle::{ContextHandle, ContextInstance, GreenHandle, StreamHandle};
 use super::injection::CallRecord;
 use super::objects::{Key, Stream, StreamKind};
+use super::scope::OutOfScope;
 use super::state::{Model, PROGRESS, Thread, lock};
 use crate::check::{VectorClock, ViolationKind};
 use crate::code::{Answer, Code, require};
@@ -58,7 +59,10 @@ pub(crate) fn dispatch(form: Form, body: impl FnOnce(&mut Call) -> Answer) -> i3
 
 /// Answers a call of a function that is not simulated.
 pub(crate) fn refuse(form: Form) -> i32 {
-    serve(form, |call| Err(call.not_simulated(form.symbol)))
+    serve(form, |call| match OutOfScope::of_function(form.function) {
+        Some(topic) => Err(call.out_of_scope(topic)),
+        None => Err(call.not_simulated(form.symbol)),
+    })
 }
 
 fn serve(form: Form, body: impl FnOnce(&mut Call) -> Answer) -> i32 {
@@ -194,6 +198,13 @@ impl Call {
     /// Reports a use of the call that is not simulated.
     pub fn not_simulated(&mut self, what: impl Display) -> Code {
         self.violation(ViolationKind::NotSimulated, format_args!("{what} is not implemented by the simulator"));
+        Code::NOT_SUPPORTED
+    }
+
+    /// Reports a need for what the simulator will never have. Only the first need of each kind is reported.
+    pub fn out_of_scope(&mut self, topic: OutOfScope) -> Code {
+        let text = format!("{} fails: {}", self.form.symbol, topic.explanation());
+        self.reports.add_once(ViolationKind::NotSimulated, topic.explanation().to_owned(), text);
         Code::NOT_SUPPORTED
     }
 

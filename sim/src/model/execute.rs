@@ -4,12 +4,12 @@
 //! callbacks run on worker threads without the lock, so a slow one keeps its stream busy and no other.
 
 use super::handle::ContextInstance;
-use super::memory::host_bytes;
+use super::memory::{host_bytes, read_host};
 use super::queues::Operation;
 use super::running::RunningKernel;
 use super::state::{Model, PROGRESS, lock};
 use super::work::{Source, Target, Work};
-use crate::check::{QueueId, VectorClock};
+use crate::check::{QueueId, Rows, VectorClock};
 use crate::code::{Answer, Code, require};
 use std::cell::Cell;
 use std::sync::{Arc, Condvar, LazyLock, PoisonError};
@@ -81,34 +81,45 @@ impl Model {
         match &operation.work {
             Work::Timestamp(time) => _ = time.set(Instant::now()),
             // For the race check, an allocation and a free each write all of the memory.
-            &Work::Allocate(address, len) => _ = self.access(operation, allocation, address, len, true),
+            &Work::Allocate(address, len) => _ = self.access(operation, allocation, Rows::line(address, len), true),
             &Work::Free(address, len) => {
-                self.access(operation, free, address, len, true);
+                self.access(operation, free, Rows::line(address, len), true);
                 self.remove_allocation(address);
             }
-            Work::Copy { from, to, len } if self.fault.is_none() => {
-                let copied = self.copy(operation, copy, from, *to, *len);
+            Work::Copy { from, to } if self.fault.is_none() => {
+                let copied = self.copy(operation, copy, from, *to);
                 self.fault = copied.is_none().then_some(Code::ILLEGAL_ADDRESS);
             }
             _ => {}
         }
     }
 
-    fn copy(&mut self, by: &Operation, what: &Arc<str>, from: &Source, to: Target, len: usize) -> Option<()> {
-        let mut unwritten = None;
+    fn copy(&mut self, by: &Operation, what: &Arc<str>, from: &Source, to: Target) -> Option<()> {
+        let (Target::Memory(to_rows) | Target::Pageable(to_rows)) = to;
+        let width = to_rows.width();
+        // For each row, which of its bytes nothing has written.
+        let mut unwritten = Vec::new();
         let bytes: &[u8] = match from {
             Source::Staged(bytes) => bytes,
-            Source::Pattern(value) => &value.repeat(len / value.len()),
-            &Source::Memory(address) => {
-                let source = self.access(by, what, address, len, false)?;
-                unwritten = Some(source.unwritten_part(address, len));
-                &Vec::from(source.bytes(address, len))
+            Source::Pattern(value) => &value.repeat(to_rows.len() / value.len()),
+            // SAFETY: a program has to keep the host memory of a graph's copy valid for every replay.
+            &Source::Pageable(rows) => &unsafe { read_host(rows) },
+            &Source::Memory(rows) => {
+                let source = self.access(by, what, rows, false)?;
+                unwritten.extend(rows.iter().map(|row| source.unwritten_part(row.start, width)));
+                let mut bytes = Vec::with_capacity(rows.len());
+                rows.iter().for_each(|row| bytes.extend_from_slice(source.bytes(row.start, width)));
+                &{ bytes }
             }
         };
-        match to {
-            Target::Memory(address) => self.access(by, what, address, len, true)?.write(address, bytes, unwritten),
-            // SAFETY: the call that passed this buffer of `len` bytes is waiting for this copy.
-            Target::Pageable(address) => unsafe { host_bytes(address, len) }.copy_from_slice(bytes),
+        let rows_and_bytes = to_rows.iter().zip(bytes.chunks(width));
+        if let Target::Memory(_) = to {
+            let (target, mut unwritten) = (self.access(by, what, to_rows, true)?, unwritten.into_iter());
+            rows_and_bytes.for_each(|(row, bytes)| target.write(row.start, bytes, unwritten.next()));
+        } else {
+            // SAFETY: the call that passed this buffer is waiting for this copy, or else has captured it in a graph,
+            // for whose replays the program has to keep the buffer valid.
+            rows_and_bytes.for_each(|(row, bytes)| unsafe { host_bytes(row.start, width) }.copy_from_slice(bytes));
         }
         Some(())
     }

@@ -1,7 +1,7 @@
 //! Allocations, their bytes, and their addresses.
 
 use super::handle::{Address, AllocationHandle, ContextInstance};
-use crate::check::{History, Origin, Serial};
+use crate::check::{History, Origin, Rows, Serial};
 use cuscope_ptx::{Memory, Unwritten};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
@@ -47,6 +47,8 @@ pub(super) struct Allocation {
     pub is_being_freed: bool,
     /// It is pool memory, and its context has been reset since.
     pub survived_a_reset: bool,
+    /// The program has asked that copies with no stream argument wait until they are done with it.
+    pub is_synchronous: bool,
     pub history: History,
     /// Device memory's bytes, from their first use on. For host memory of ours, what `start` points into.
     storage: Vec<u8>,
@@ -61,9 +63,20 @@ pub(super) struct Allocation {
 impl Allocation {
     /// Device memory, or the caller's own.
     pub fn at(start: Address, len: usize, kind: MemoryKind, owner: ContextInstance, origin: Origin) -> Self {
-        let (history, storage, reuses, is_being_freed, survived_a_reset) = Default::default();
-        let unwritten = if kind.is_on_device() { Unwritten::all(len) } else { Unwritten::none(len) };
-        Self { owner, kind, start, len, is_being_freed, survived_a_reset, history, storage, unwritten, reuses, origin }
+        Self {
+            owner,
+            kind,
+            start,
+            len,
+            is_being_freed: false,
+            survived_a_reset: false,
+            is_synchronous: false,
+            history: History::default(),
+            storage: Vec::new(),
+            unwritten: if kind.is_on_device() { Unwritten::all(len) } else { Unwritten::none(len) },
+            reuses: VecDeque::new(),
+            origin,
+        }
     }
 
     /// Page-aligned host memory, or `None` if there is not enough.
@@ -164,6 +177,23 @@ pub(super) unsafe fn host_bytes<'a>(address: Address, len: usize) -> &'a mut [u8
     let start = std::ptr::with_exposed_provenance_mut(address as usize);
     // SAFETY: the caller's promise.
     unsafe { std::slice::from_raw_parts_mut(start, len) }
+}
+
+/// # Safety
+/// The rows must be host memory that can be read, and that nothing writes meanwhile.
+pub(super) unsafe fn read_host(rows: Rows) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(rows.len());
+    for row in rows.iter() {
+        let start = std::ptr::with_exposed_provenance(row.start as usize);
+        // SAFETY: the caller's promise.
+        bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(start, rows.width()) });
+    }
+    bytes
+}
+
+/// Whether the host could have memory at an address.
+pub(super) fn could_be_on_host(address: Address) -> bool {
+    (PAGE as Address..DEVICE_BASE / 2).contains(&address)
 }
 
 /// Which allocation has which addresses.

@@ -5,7 +5,7 @@
 //! | File | What it has |
 //! |---|---|
 //! | `handle.rs`, `config.rs`, `injection.rs` | the names of objects, and what a test has set up |
-//! | `hardware.rs`, `attributes.rs`, `image.rs` | what a device can launch and load, and what it says of itself |
+//! | `hardware.rs`, `attributes.rs`, `image.rs`, `scope.rs` | what a device can launch and load, and what it says of itself |
 //! | `settings.rs` | the flags and limits of a context |
 //! | `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `queues.rs`, `graph.rs` | work that is queued, and work that is captured |
@@ -32,6 +32,7 @@ mod memory;
 mod objects;
 mod queues;
 mod running;
+mod scope;
 mod settings;
 mod state;
 mod work;
@@ -39,7 +40,7 @@ mod work;
 pub(crate) use call::{
     Call, Form, KnownStream, beside_calls, call_count, dispatch, in_driver_call, refuse, set_tracing,
 };
-pub(crate) use calls::PRIORITIES;
+pub(crate) use calls::{PRIORITIES, Side, Timing};
 pub(crate) use config::{driver_version, set_driver_version};
 pub(crate) use graph::CaptureMode;
 pub use handle::*;
@@ -48,5 +49,5 @@ pub(crate) use image::{ELF_HEADER_LEN, ELF_MAGIC};
 pub use injection::CallRecord;
 pub use kernel::{Fault, Kernel};
 pub(crate) use memory::MemoryKind;
+pub(crate) use scope::OutOfScope;
 pub(crate) use state::lock;
-pub(crate) use work::{Source, Target};

@@ -2,13 +2,14 @@
 //!
 //! The model's lock is taken for each access and let go after it, so that kernels on different streams really overlap.
 
+use super::access::Reach;
 use super::handle::{Address, AllocationHandle};
 use super::hardware::MULTIPROCESSORS;
 use super::kernel::{Behaviour, ClosureMemory, Launch, Program};
-use super::memory::{Allocation, MemoryKind};
+use super::memory::Allocation;
 use super::queues::Operation;
 use super::state::{Model, lock};
-use crate::check::{Access, Footprint, LaunchFacts, ViolationKind};
+use crate::check::{Access, Footprint, LaunchFacts, Rows, ViolationKind};
 use crate::code::Code;
 use cuscope_ptx::{Denied, Fault, FindingKind, GlobalMemory, Memory, Outcome, Touched, Use, check_views};
 use std::collections::BTreeMap;
@@ -138,10 +139,10 @@ impl<'a> RunningKernel<'a> {
             }
             return;
         };
-        // A GPU forgives this for the pool memory of another context on the same device.
-        if !model.is_lent_to(allocation, owner) {
+        let reach = model.reach(allocation, owner);
+        if reach != Reach::Allowed {
             let text = format!("{name} in {owner}, {}: wrong context for {}", who(), allocation.describe());
-            model.reports.add_once(ViolationKind::WrongContext, format!("{name}, {start}"), text);
+            model.report_reach(reach, format!("{name}, {start}"), text);
         }
         // A kernel may poll a flag that a copy on any stream sets.
         for (how, footprint) in footprints.into_iter().filter(|(how, _)| *how != Use::AtomicRead) {
@@ -160,7 +161,8 @@ impl<'a> RunningKernel<'a> {
     ) -> Option<&'m mut Allocation> {
         let (name, runs_in) = (&self.launch.name, self.operation.owner);
         if let Some(allocation) = model.addresses.holding(address, len).map(|handle| &model.objects[handle]) {
-            let wrong_context = (!model.is_lent_to(allocation, runs_in)).then(|| allocation.describe());
+            let reach = model.reach(allocation, runs_in);
+            let wrong_context = (reach != Reach::Allowed).then(|| allocation.describe());
             let range = address..address + len as Address;
             if let Err((view, problem)) = check_views(&self.launch.views, &allocation.range(), &range, write) {
                 let verb = if write { "write" } else { "read" };
@@ -170,10 +172,10 @@ impl<'a> RunningKernel<'a> {
             }
             if let Some(memory) = wrong_context {
                 let text = format!("{name} in {runs_in}: wrong context for {memory}");
-                model.reports.add_once(ViolationKind::WrongContext, text.clone(), text);
+                model.report_reach(reach, text.clone(), text);
             }
         }
-        model.access(self.operation, name, address, len, write)
+        model.access(self.operation, name, Rows::line(address, len), write)
     }
 }
 
@@ -194,8 +196,7 @@ impl GlobalMemory for RunningKernel<'_> {
         let (mut model, runs_in) = (lock(), self.operation.owner);
         let handle = model.addresses.holding(address, 1).ok_or(Denied::Missing)?;
         let allocation = &model.objects[handle];
-        let is_in_own_pool = allocation.kind == MemoryKind::DevicePool && allocation.owner.device == runs_in.device;
-        if !is_in_own_pool && !model.is_lent_to(allocation, runs_in) {
+        if model.reach(allocation, runs_in) == Reach::Denied {
             return Err(Denied::Unreachable);
         }
         self.touched.entry(allocation.start).or_insert((allocation.range().end, handle));

@@ -2,14 +2,17 @@
 
 use super::handle::{Address, StreamHandle, UserData};
 use super::kernel::Launch;
+use crate::check::Rows;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 #[derive(Clone)]
 pub(crate) enum Source {
-    /// Device or pinned memory.
-    Memory(Address),
-    /// Pageable memory, which is read during the call.
+    /// Device, pinned or managed memory.
+    Memory(Rows),
+    /// Pageable memory in a graph, which is read at each replay.
+    Pageable(Rows),
+    /// What pageable memory held during the call.
     Staged(Arc<Vec<u8>>),
     /// A value to repeat.
     Pattern(Vec<u8>),
@@ -17,9 +20,9 @@ pub(crate) enum Source {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
-    Memory(Address),
-    /// Pageable memory, whose caller waits for the copy.
-    Pageable(Address),
+    Memory(Rows),
+    /// Pageable memory. Outside a graph, the caller waits for the copy.
+    Pageable(Rows),
 }
 
 #[derive(Clone)]
@@ -33,7 +36,6 @@ pub(crate) enum Work {
     Copy {
         from: Source,
         to: Target,
-        len: usize,
     },
     Kernel(Arc<Launch>),
     HostFunction(unsafe extern "C" fn(UserData), UserData),
@@ -56,8 +58,8 @@ impl Work {
 
     /// Whether it is a copy from or to the allocation with this range.
     pub fn copies_within(&self, start: Address, len: usize) -> bool {
-        let inside = |address: &Address| (start..start + len as Address).contains(address);
-        matches!(self, Self::Copy { from: Source::Memory(address), .. } if inside(address))
-            || matches!(self, Self::Copy { to: Target::Memory(address), .. } if inside(address))
+        let inside = |rows: &Rows| (start..start + len as Address).contains(&rows.start());
+        matches!(self, Self::Copy { from: Source::Memory(rows), .. } if inside(rows))
+            || matches!(self, Self::Copy { to: Target::Memory(rows), .. } if inside(rows))
     }
 }

@@ -29,6 +29,7 @@ conformance! {
             cuGetErrorName(31337, &mut std::ptr::null()) => INVALID_VALUE;
             cuGetErrorString(INVALID_CONTEXT, &mut std::ptr::null()) => SUCCESS;
             cuGetErrorString(31337, &mut std::ptr::null()) => INVALID_VALUE;
+            cuGetExportTable(&mut std::ptr::null(), &[7; 16]) => INVALID_VALUE;
             cuGetProcAddress(c"cuNoSuchThing".as_ptr(), &mut address, 12000, 0) => NOT_FOUND;
             cuGetProcAddress(c"cuCtxGetId".as_ptr(), &mut address, 99000, 0) => INVALID_VALUE;
             cuGetProcAddress(c"cuCtxGetId".as_ptr(), &mut address, 12000, 0) => SUCCESS;

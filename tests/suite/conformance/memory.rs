@@ -1,4 +1,4 @@
-//! Allocations, copies and fills.
+//! Allocations.
 
 use super::*;
 use crate::support::foreign::{allocate, read};
@@ -163,64 +163,5 @@ conformance! {
             cuMemHostUnregister(own) => SUCCESS;
             cuMemHostUnregister(own) => HOST_MEMORY_NOT_REGISTERED;
         }
-    }
-
-    fn fills_and_copies() {
-        let other = create();
-        let far = allocate(16);
-        let context = create();
-        let (stream, a, b, mut host) = (foreign::stream(), allocate(16), allocate(16), [0u8; 64]);
-        answers! {
-            cuMemsetD8_v2(a, 1, 16) => SUCCESS;
-            cuMemsetD16_v2(a + 2, 0x0302, 1) => SUCCESS;
-            cuMemsetD32_v2(a + 4, 0x0706_0504, 1) => SUCCESS;
-            cuMemcpyHtoD_v2(a + 8, [8, 9].as_ptr(), 2) => SUCCESS;
-            cuMemcpyDtoD_v2(b, a, 16) => SUCCESS;
-            cuMemcpyPeer(far, other, b, context, 16) => SUCCESS;
-            cuCtxSynchronize() => SUCCESS;
-            cuMemsetD8Async(b, 10, 16, stream) => SUCCESS;
-            cuMemsetD16Async(b, 0x0C0B, 1, stream) => SUCCESS;
-            cuMemsetD32Async(b + 4, 13, 1, stream) => SUCCESS;
-            cuMemcpyHtoDAsync_v2(b + 2, [14].as_ptr(), 1, stream) => SUCCESS;
-            cuMemcpyPeerAsync(a, context, far, other, 10, stream) => SUCCESS;
-            cuMemcpyDtoDAsync_v2(a + 10, b, 6, stream) => SUCCESS;
-            cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), a, 16, stream) => SUCCESS;
-            cuStreamSynchronize(stream) => SUCCESS;
-        }
-        assert_eq!(host[..17], [1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 14, 10, 13, 0, 0]);
-        answers! {
-            cuMemcpyHtoD_v2(0, host.as_ptr(), 0) => SUCCESS;
-            cuMemsetD8_v2(0, 0, 0) => SUCCESS;
-            cuMemcpyHtoD_v2(a, host.as_ptr(), 64) => INVALID_VALUE;
-            cuMemcpyHtoDAsync_v2(a, host.as_ptr(), 64, stream) => INVALID_VALUE;
-            cuMemcpyDtoH_v2(host.as_mut_ptr(), a, 64) => INVALID_VALUE;
-            cuMemcpyDtoH_v2(null_mut(), a, 8) => INVALID_VALUE;
-            cuMemcpyDtoHAsync_v2(host.as_mut_ptr(), a + 8, 16, stream) => INVALID_VALUE;
-            cuMemcpyDtoD_v2(a, b, 64) => INVALID_VALUE;
-            cuMemcpyDtoDAsync_v2(a, 0, 8, stream) => INVALID_VALUE;
-            cuMemcpyPeer(far, other, a, context, 64) => INVALID_VALUE;
-            cuMemcpyPeerAsync(far, other, a, context, 64, stream) => INVALID_VALUE;
-            cuMemsetD8_v2(a, 0, 64) => INVALID_VALUE;
-            cuMemsetD8Async(a, 0, 64, stream) => INVALID_VALUE;
-            cuMemsetD16_v2(a + 1, 0, 1) => INVALID_VALUE;
-            cuMemsetD16Async(a, 0, 9, stream) => INVALID_VALUE;
-            cuMemsetD32_v2(a + 2, 0, 1) => INVALID_VALUE;
-            cuMemsetD32Async(a, 0, 5, stream) => INVALID_VALUE;
-        }
-    }
-
-    fn pageable_memory_is_read_at_the_call_and_pinned_memory_later() {
-        create();
-        let (stream, memory, kernel, mut pageable) = (foreign::stream(), allocate(2), function(c"hold"), [1u8]);
-        let pinned: *mut u8 = get!(|out| cuMemHostAlloc(out, 1, 0));
-        let gate = hold(kernel, stream);
-        must!(cuMemcpyHtoDAsync_v2(memory, pageable.as_ptr(), 1, stream));
-        must!(cuMemcpyHtoDAsync_v2(memory + 1, pinned, 1, stream));
-        std::hint::black_box(&mut pageable)[0] = 2;
-        // SAFETY: the copy cannot begin before the gate opens.
-        unsafe { pinned.write(2) };
-        gate.open();
-        must!(cuStreamSynchronize(stream));
-        assert_eq!(read(memory, 2), [1, 2]);
     }
 }

@@ -41,6 +41,7 @@ macro_rules! conformance {
 
 mod capture;
 mod contexts;
+mod copies;
 mod default_streams;
 mod devices;
 mod green;
@@ -84,6 +85,10 @@ fn enter_primary() -> Handle {
     let primary = foreign::retain_primary();
     foreign::push(primary);
     primary
+}
+
+fn pinned(bytes: usize) -> *mut u8 {
+    get!(|out| cuMemHostAlloc(out, bytes, 0))
 }
 
 fn zeros(bytes: usize) -> cu::Address {

@@ -227,4 +227,16 @@ functions! {
     cuGreenCtxRecordEvent(green: Handle, event: Handle);
     cuGreenCtxWaitEvent(green: Handle, event: Handle);
     cuStreamGetCtx_v2(stream: Handle, out: *mut Handle, green: *mut Handle);
+    cuMemsetD2D8_v2(to: Address, pitch: usize, value: u8, width: usize, height: usize);
+    cuMemsetD2D8Async(to: Address, pitch: usize, value: u8, width: usize, height: usize, stream: Handle);
+    cuMemsetD2D16_v2(to: Address, pitch: usize, value: u16, width: usize, height: usize);
+    cuMemsetD2D16Async(to: Address, pitch: usize, value: u16, width: usize, height: usize, stream: Handle);
+    cuMemsetD2D32_v2(to: Address, pitch: usize, value: u32, width: usize, height: usize);
+    cuMemsetD2D32Async(to: Address, pitch: usize, value: u32, width: usize, height: usize, stream: Handle);
+    cuMemcpy(to: Address, from: Address, bytes: usize);
+    cuMemcpyAsync(to: Address, from: Address, bytes: usize, stream: Handle);
+    cuMemcpy2D_v2(rectangle: *const [u64; 16]);
+    cuMemcpy2DUnaligned_v2(rectangle: *const [u64; 16]);
+    cuMemcpy2DAsync_v2(rectangle: *const [u64; 16], stream: Handle);
+    cuGetExportTable(out: *mut *const c_void, id: *const [u8; 16]);
 }

@@ -14,4 +14,5 @@ mod modules;
 mod streams;
 mod submit;
 
+pub(crate) use copies::{Side, Timing};
 pub(crate) use streams::PRIORITIES;

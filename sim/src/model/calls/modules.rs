@@ -9,6 +9,7 @@ use crate::model::image::{self, HOW_TO_GET_PTX, Refusal};
 use crate::model::kernel::Entry;
 use crate::model::memory::MemoryKind;
 use crate::model::objects::{Function, Module};
+use crate::model::scope::OutOfScope;
 use crate::model::work::Work;
 use cuscope_ptx::Parameter;
 use std::collections::BTreeMap;
@@ -27,7 +28,7 @@ impl Call {
             }
             Err(Refusal::OnlyMachineCode) => {
                 *log = HOW_TO_GET_PTX.to_owned();
-                self.violation(ViolationKind::NotSimulated, HOW_TO_GET_PTX);
+                self.out_of_scope(OutOfScope::MachineCode);
                 return Err(Code::NO_BINARY_FOR_GPU);
             }
         };
