@@ -1,9 +1,10 @@
 //! The functions that programs call, made from the table, and their lookup by name.
 
+use super::location::RawLocation;
 use super::pointer::{HostFn, Opaque, Ptr, StreamCallback};
 use super::{
-    contexts, copies, devices, events, fills, graphs, green, launches, lookup, memory, modules, pools, settings,
-    streams,
+    contexts, copies, devices, events, fills, graphs, green, launches, lookup, memory, modules, pointers, pools,
+    settings, streams,
 };
 use crate::model::*;
 use std::collections::HashMap;

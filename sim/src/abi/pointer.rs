@@ -59,6 +59,14 @@ impl<T: Copy> Ptr<T> {
         Ok(unsafe { self.0.read() })
     }
 
+    /// The same pointer, for a `void *` that holds another type of value for each attribute.
+    ///
+    /// # Safety
+    /// The call's other arguments must say that it points to a `U`.
+    pub(crate) unsafe fn cast<U>(self) -> Ptr<U> {
+        Ptr(self.0.cast())
+    }
+
     /// The element at `index`.
     ///
     /// # Safety

@@ -155,7 +155,6 @@ macro_rules! with_entry_points {
             }
             cuMemAlloc { cuMemAlloc 2000; cuMemAlloc_v2 3020 (out: Ptr<Address>, bytes: usize) = memory::allocate; }
             cuMemFree { cuMemFree 2000; cuMemFree_v2 3020 (address: Address) = memory::free; }
-            cuPointerGetAttribute { cuPointerGetAttribute 4000 (out: Ptr<ContextHandle>, attribute: i32, address: Address) = memory::pointer_attribute; }
             cuMemHostAlloc { cuMemHostAlloc 2020 (out: Ptr<usize>, bytes: usize, flags: u32) = memory::allocate_host; }
             cuMemAllocHost {
                 cuMemAllocHost 2000;
@@ -163,19 +162,44 @@ macro_rules! with_entry_points {
             }
             cuMemFreeHost { cuMemFreeHost 2000 (start: Ptr<u8>) = memory::free_host; }
             cuMemHostRegister {
-                cuMemHostRegister 4000;
+                cuMemHostRegister 4000 (start: Ptr<u8>, bytes: usize, flags: u32) = memory::register;
                 cuMemHostRegister_v2 6050 (start: Ptr<u8>, bytes: usize, flags: u32) = memory::register;
             }
             cuMemHostUnregister { cuMemHostUnregister 4000 (start: Ptr<u8>) = memory::unregister; }
+            cuMemAllocPitch {
+                cuMemAllocPitch 2000;
+                cuMemAllocPitch_v2 3020 (out: Ptr<Address>, pitch: Ptr<usize>, width: usize, height: usize, element_size: u32) = memory::allocate_rows;
+            }
+
+            cuPointerGetAttribute { cuPointerGetAttribute 4000 (out: Ptr<u64>, attribute: i32, address: Address) = pointers::attribute; }
+            cuMemGetAddressRange {
+                cuMemGetAddressRange 2000;
+                cuMemGetAddressRange_v2 3020 (start: Ptr<Address>, len: Ptr<usize>, address: Address) = pointers::range;
+            }
+            cuMemHostGetDevicePointer {
+                cuMemHostGetDevicePointer 2020;
+                cuMemHostGetDevicePointer_v2 3020 (out: Ptr<Address>, address: Ptr<u8>, flags: u32) = pointers::mapped_address;
+            }
+            cuMemHostGetFlags { cuMemHostGetFlags 2030 (out: Ptr<u32>, address: Ptr<u8>) = pointers::host_flags; }
+            cuPointerGetAttributes { cuPointerGetAttributes 7000 (count: u32, attributes: Ptr<i32>, outs: Ptr<Ptr<u64>>, address: Address) = pointers::attributes; }
+            cuPointerSetAttribute { cuPointerSetAttribute 6000 (value: Ptr<u32>, attribute: i32, address: Address) = pointers::set_attribute; }
 
             cuMemAllocAsync { cuMemAllocAsync 11020, per_thread cuMemAllocAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, stream: StreamHandle) = pools::allocate; }
             cuMemFreeAsync { cuMemFreeAsync 11020, per_thread cuMemFreeAsync_ptsz 11020 (address: Address, stream: StreamHandle) = pools::free; }
-            cuMemPoolCreate { cuMemPoolCreate 11020 (out: Ptr<PoolHandle>, properties: Ptr<[i32; 4]>) = pools::create; }
+            cuMemPoolCreate { cuMemPoolCreate 11020 (out: Ptr<PoolHandle>, properties: Ptr<pools::Properties>) = pools::create; }
             cuMemPoolDestroy { cuMemPoolDestroy 11020 (pool: PoolHandle) = pools::destroy; }
-            cuMemPoolSetAccess { cuMemPoolSetAccess 11020 (pool: PoolHandle, grants: Ptr<[i32; 3]>, count: usize) = pools::set_access; }
-            cuMemPoolSetAttribute { cuMemPoolSetAttribute 11020 (pool: PoolHandle, attribute: i32, value: Ptr<u64>) = pools::set_attribute; }
+            cuMemPoolSetAccess { cuMemPoolSetAccess 11020 (pool: PoolHandle, grants: Ptr<pools::Grant>, count: usize) = pools::set_access; }
+            cuMemPoolSetAttribute { cuMemPoolSetAttribute 11020 (pool: PoolHandle, attribute: u32, value: Ptr<u64>) = pools::set_attribute; }
             cuMemPoolTrimTo { cuMemPoolTrimTo 11020 (pool: PoolHandle, keep: usize) = pools::trim; }
             cuMemAllocFromPoolAsync { cuMemAllocFromPoolAsync 11020, per_thread cuMemAllocFromPoolAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, pool: PoolHandle, stream: StreamHandle) = pools::allocate_from; }
+            cuDeviceGetDefaultMemPool { cuDeviceGetDefaultMemPool 11020 (out: Ptr<PoolHandle>, device: i32) = pools::default_of_device; }
+            cuDeviceGetMemPool { cuDeviceGetMemPool 11020 (out: Ptr<PoolHandle>, device: i32) = pools::current_of_device; }
+            cuDeviceSetMemPool { cuDeviceSetMemPool 11020 (device: i32, pool: PoolHandle) = pools::set_current_of_device; }
+            cuMemGetDefaultMemPool { cuMemGetDefaultMemPool 13000 (out: Ptr<PoolHandle>, location: Ptr<RawLocation>, allocation_type: i32) = pools::default_at; }
+            cuMemGetMemPool { cuMemGetMemPool 13000 (out: Ptr<PoolHandle>, location: Ptr<RawLocation>, allocation_type: i32) = pools::current_at; }
+            cuMemPoolGetAccess { cuMemPoolGetAccess 11020 (out: Ptr<u32>, pool: PoolHandle, location: Ptr<RawLocation>) = pools::access; }
+            cuMemPoolGetAttribute { cuMemPoolGetAttribute 11020 (pool: PoolHandle, attribute: u32, out: Ptr<u64>) = pools::attribute; }
+            cuMemSetMemPool { cuMemSetMemPool 13000 (location: Ptr<RawLocation>, allocation_type: i32, pool: PoolHandle) = pools::set_current_at; }
 
             cuMemcpyHtoD {
                 cuMemcpyHtoD 2000;
@@ -278,6 +302,15 @@ macro_rules! with_entry_points {
             cuGraphExecDestroy { cuGraphExecDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
 
             // No form of these is simulated.
+            cuMemAdvise { cuMemAdvise 8000; cuMemAdvise_v2 12020; }
+            cuMemAllocManaged { cuMemAllocManaged 6000; }
+            cuMemPrefetchAsync {
+                cuMemPrefetchAsync 8000, per_thread cuMemPrefetchAsync_ptsz 8000;
+                cuMemPrefetchAsync_v2 12020, per_thread cuMemPrefetchAsync_v2_ptsz 12020;
+            }
+            cuMemRangeGetAttribute { cuMemRangeGetAttribute 8000; }
+            cuMemRangeGetAttributes { cuMemRangeGetAttributes 8000; }
+            cuStreamAttachMemAsync { cuStreamAttachMemAsync 6000, per_thread cuStreamAttachMemAsync_ptsz 7000; }
             cuArray3DCreate { cuArray3DCreate 2000; cuArray3DCreate_v2 3020; }
             cuArray3DGetDescriptor { cuArray3DGetDescriptor 2000; cuArray3DGetDescriptor_v2 3020; }
             cuArrayCreate { cuArrayCreate 2000; cuArrayCreate_v2 3020; }
@@ -301,19 +334,16 @@ macro_rules! with_entry_points {
             cuCtxGetExecAffinity { cuCtxGetExecAffinity 11040; }
             cuDestroyExternalMemory { cuDestroyExternalMemory 10000; }
             cuDestroyExternalSemaphore { cuDestroyExternalSemaphore 10000; }
-            cuDeviceGetDefaultMemPool { cuDeviceGetDefaultMemPool 11020; }
             cuDeviceGetExecAffinitySupport { cuDeviceGetExecAffinitySupport 11040; }
             cuDeviceGetGraphMemAttribute { cuDeviceGetGraphMemAttribute 11040; }
             cuDeviceGetHostAtomicCapabilities { cuDeviceGetHostAtomicCapabilities 13000; }
             cuDeviceGetLuid { cuDeviceGetLuid 10000; }
-            cuDeviceGetMemPool { cuDeviceGetMemPool 11020; }
             cuDeviceGetNvSciSyncAttributes { cuDeviceGetNvSciSyncAttributes 10020; }
             cuDeviceGetP2PAtomicCapabilities { cuDeviceGetP2PAtomicCapabilities 13000; }
             cuDeviceGetTexture1DLinearMaxWidth { cuDeviceGetTexture1DLinearMaxWidth 11010; }
             cuDeviceGraphMemTrim { cuDeviceGraphMemTrim 11040; }
             cuDeviceRegisterAsyncNotification { cuDeviceRegisterAsyncNotification 12040; }
             cuDeviceSetGraphMemAttribute { cuDeviceSetGraphMemAttribute 11040; }
-            cuDeviceSetMemPool { cuDeviceSetMemPool 11020; }
             cuDeviceUnregisterAsyncNotification { cuDeviceUnregisterAsyncNotification 12040; }
             cuEventRecordWithFlags { cuEventRecordWithFlags 11010, per_thread cuEventRecordWithFlags_ptsz 11010; }
             cuExternalMemoryGetMappedBuffer { cuExternalMemoryGetMappedBuffer 10000; }
@@ -455,43 +485,26 @@ macro_rules! with_entry_points {
             cuLogsUnregisterCallback { cuLogsUnregisterCallback 12090; }
             cuMemAddressFree { cuMemAddressFree 10020; }
             cuMemAddressReserve { cuMemAddressReserve 10020; }
-            cuMemAdvise { cuMemAdvise 8000; cuMemAdvise_v2 12020; }
-            cuMemAllocManaged { cuMemAllocManaged 6000; }
-            cuMemAllocPitch { cuMemAllocPitch 2000; cuMemAllocPitch_v2 3020; }
             cuMemBatchDecompressAsync { cuMemBatchDecompressAsync 12060, per_thread cuMemBatchDecompressAsync_ptsz 12060; }
             cuMemCreate { cuMemCreate 10020; }
             cuMemDiscardAndPrefetchBatchAsync { cuMemDiscardAndPrefetchBatchAsync 13000, per_thread cuMemDiscardAndPrefetchBatchAsync_ptsz 13000; }
             cuMemDiscardBatchAsync { cuMemDiscardBatchAsync 13000, per_thread cuMemDiscardBatchAsync_ptsz 13000; }
             cuMemExportToShareableHandle { cuMemExportToShareableHandle 10020; }
             cuMemGetAccess { cuMemGetAccess 10020; }
-            cuMemGetAddressRange { cuMemGetAddressRange 2000; cuMemGetAddressRange_v2 3020; }
             cuMemGetAllocationGranularity { cuMemGetAllocationGranularity 10020; }
             cuMemGetAllocationPropertiesFromHandle { cuMemGetAllocationPropertiesFromHandle 10020; }
-            cuMemGetDefaultMemPool { cuMemGetDefaultMemPool 13000; }
             cuMemGetHandleForAddressRange { cuMemGetHandleForAddressRange 11070; }
-            cuMemGetMemPool { cuMemGetMemPool 13000; }
-            cuMemHostGetDevicePointer { cuMemHostGetDevicePointer 2020; cuMemHostGetDevicePointer_v2 3020; }
-            cuMemHostGetFlags { cuMemHostGetFlags 2030; }
             cuMemImportFromShareableHandle { cuMemImportFromShareableHandle 10020; }
             cuMemMap { cuMemMap 10020; }
             cuMemMapArrayAsync { cuMemMapArrayAsync 11010, per_thread cuMemMapArrayAsync_ptsz 11010; }
             cuMemPoolExportPointer { cuMemPoolExportPointer 11020; }
             cuMemPoolExportToShareableHandle { cuMemPoolExportToShareableHandle 11020; }
-            cuMemPoolGetAccess { cuMemPoolGetAccess 11020; }
-            cuMemPoolGetAttribute { cuMemPoolGetAttribute 11020; }
             cuMemPoolImportFromShareableHandle { cuMemPoolImportFromShareableHandle 11020; }
             cuMemPoolImportPointer { cuMemPoolImportPointer 11020; }
-            cuMemPrefetchAsync {
-                cuMemPrefetchAsync 8000, per_thread cuMemPrefetchAsync_ptsz 8000;
-                cuMemPrefetchAsync_v2 12020, per_thread cuMemPrefetchAsync_v2_ptsz 12020;
-            }
             cuMemPrefetchBatchAsync { cuMemPrefetchBatchAsync 13000, per_thread cuMemPrefetchBatchAsync_ptsz 13000; }
-            cuMemRangeGetAttribute { cuMemRangeGetAttribute 8000; }
-            cuMemRangeGetAttributes { cuMemRangeGetAttributes 8000; }
             cuMemRelease { cuMemRelease 10020; }
             cuMemRetainAllocationHandle { cuMemRetainAllocationHandle 11000; }
             cuMemSetAccess { cuMemSetAccess 10020; }
-            cuMemSetMemPool { cuMemSetMemPool 13000; }
             cuMemUnmap { cuMemUnmap 10020; }
             cuMemcpy3D { cuMemcpy3D 2000; cuMemcpy3D_v2 3020, per_thread cuMemcpy3D_v2_ptds 7000; }
             cuMemcpy3DAsync { cuMemcpy3DAsync 2000; cuMemcpy3DAsync_v2 3020, per_thread cuMemcpy3DAsync_v2_ptsz 7000; }
@@ -546,11 +559,8 @@ macro_rules! with_entry_points {
             cuParamSetf { cuParamSetf 2000; }
             cuParamSeti { cuParamSeti 2000; }
             cuParamSetv { cuParamSetv 2000; }
-            cuPointerGetAttributes { cuPointerGetAttributes 7000; }
-            cuPointerSetAttribute { cuPointerSetAttribute 6000; }
             cuProfilerInitialize { cuProfilerInitialize 4000; }
             cuSignalExternalSemaphoresAsync { cuSignalExternalSemaphoresAsync 10000, per_thread cuSignalExternalSemaphoresAsync_ptsz 10000; }
-            cuStreamAttachMemAsync { cuStreamAttachMemAsync 6000, per_thread cuStreamAttachMemAsync_ptsz 7000; }
             cuStreamBatchMemOp {
                 cuStreamBatchMemOp 8000, per_thread cuStreamBatchMemOp_ptsz 8000;
                 cuStreamBatchMemOp_v2 11070, per_thread cuStreamBatchMemOp_v2_ptsz 11070;

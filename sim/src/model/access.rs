@@ -1,7 +1,7 @@
 //! The checks on an access to memory by queued work.
 
 use super::handle::{Address, AllocationHandle, ContextInstance};
-use super::memory::{Allocation, MemoryKind};
+use super::memory::Allocation;
 use super::queues::Operation;
 use super::state::Model;
 use crate::check::{Access, Origin, Rows, Serial, ViolationKind};
@@ -55,16 +55,18 @@ impl Model {
         }
     }
 
-    /// Peer access does not apply to pool memory.
+    /// Plain device memory is reached by peer access between contexts, and pool memory by its pool's grants to devices.
     pub(super) fn reach(&self, allocation: &Allocation, context: ContextInstance) -> Reach {
-        let is_peer = || self.objects.get(context.handle).is_some_and(|own| own.peers.contains(&allocation.owner.id));
-        match allocation.kind {
-            _ if !allocation.kind.is_on_device() || allocation.owner == context => Reach::Allowed,
-            MemoryKind::DevicePool if allocation.owner.device == context.device => Reach::SameDevice,
-            MemoryKind::DevicePool => Reach::Denied,
-            _ if is_peer() => Reach::Allowed,
-            _ => Reach::Denied,
+        let Allocation { kind, owner, device, .. } = *allocation;
+        if !kind.is_from_a_pool() {
+            let is_peer = || self.objects.get(context.handle).is_some_and(|own| own.peers.contains(&owner.id));
+            return if !kind.is_on_device() || owner == context || is_peer() { Reach::Allowed } else { Reach::Denied };
         }
+        if !allocation.devices_with_access.contains(&context.device) {
+            return Reach::Denied;
+        }
+        let is_a_neighbours = kind.is_on_device() && [device, owner.device] == [context.device; 2] && owner != context;
+        if is_a_neighbours && self.is_alive(owner) { Reach::SameDevice } else { Reach::Allowed }
     }
 
     /// Reports a kernel's use of memory that is not its context's, once for each cause.

@@ -163,6 +163,7 @@ impl Call {
     /// Like `wait_for`, and then fails if a kernel has. Unlike a fault, what is not simulated fails only one wait.
     pub(super) fn synchronize(&mut self, moment: &VectorClock, context: ContextInstance) -> Answer {
         self.wait_for(moment);
+        self.trim_pools();
         self.check_no_fault()?;
         self.take_refusals(context.device)
     }

@@ -1,6 +1,7 @@
 //! Allocations, their bytes, and their addresses.
 
-use super::handle::{Address, AllocationHandle, ContextInstance};
+use super::advice::Advice;
+use super::handle::{Address, AllocationHandle, ContextInstance, PoolHandle};
 use crate::check::{History, Origin, Rows, Serial};
 use cuscope_ptx::{Memory, Unwritten};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -16,7 +17,7 @@ const PAGE: usize = 4096;
 pub(crate) enum MemoryKind {
     /// From `cuMemAlloc`.
     Plain,
-    /// From `cuMemAllocAsync`.
+    /// From a memory pool on a device.
     DevicePool,
     /// The variables of a module.
     ModuleData,
@@ -26,11 +27,17 @@ pub(crate) enum MemoryKind {
     HostPool,
     /// The caller's memory, from `cuMemHostRegister`.
     Registered,
+    /// From `cuMemAllocManaged`. It stays on the host, where every device reaches it.
+    Managed,
 }
 
 impl MemoryKind {
     pub fn is_on_device(self) -> bool {
         matches!(self, Self::Plain | Self::DevicePool | Self::ModuleData)
+    }
+
+    pub fn is_managed(self) -> bool {
+        matches!(self, Self::Managed)
     }
 
     pub fn is_from_a_pool(self) -> bool {
@@ -41,6 +48,16 @@ impl MemoryKind {
 pub(super) struct Allocation {
     pub owner: ContextInstance,
     pub kind: MemoryKind,
+    /// The device that it is on. Only for pool memory can that differ from its owner's.
+    pub device: usize,
+    /// The pool that it is from, which may have been destroyed since.
+    pub pool: Option<PoolHandle>,
+    /// For pool memory, the devices whose kernels may touch it.
+    pub devices_with_access: BTreeSet<usize>,
+    /// For pinned memory, the flags that it was allocated or registered with.
+    pub flags: u32,
+    /// For managed memory, the advice on each page, from the first use of that on.
+    advice: Vec<Advice>,
     pub start: Address,
     pub len: usize,
     /// Its stream-ordered free is queued.
@@ -66,6 +83,11 @@ impl Allocation {
         Self {
             owner,
             kind,
+            device: owner.device,
+            pool: None,
+            devices_with_access: BTreeSet::new(),
+            flags: 0,
+            advice: Vec::new(),
             start,
             len,
             is_being_freed: false,
@@ -93,8 +115,19 @@ impl Allocation {
     }
 
     pub fn describe(&self) -> String {
-        let place = if self.kind.is_on_device() { "device" } else { "pinned" };
+        let place = match self.kind {
+            kind if kind.is_on_device() => "device",
+            kind if kind.is_managed() => "managed",
+            _ => "pinned",
+        };
         describe(place, self.start, self.len, self.owner, &self.origin)
+    }
+
+    /// The advice on the pages that hold a range within it.
+    pub fn advice(&mut self, address: Address, len: usize) -> &mut [Advice] {
+        self.advice.resize(self.len.div_ceil(PAGE), Advice::default());
+        let offset = (address - self.start) as usize;
+        &mut self.advice[offset / PAGE..(offset + len).div_ceil(PAGE)]
     }
 
     /// A part of it will count as unwritten for the operations after `last_queued`. Other parts may have other users.

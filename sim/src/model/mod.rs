@@ -7,6 +7,7 @@
 //! | `handle.rs`, `config.rs`, `injection.rs` | the names of objects, and what a test has set up |
 //! | `hardware.rs`, `attributes.rs`, `image.rs`, `scope.rs` | what a device can launch and load, and what it says of itself |
 //! | `settings.rs` | the flags and limits of a context |
+//! | `pool.rs`, `advice.rs` | memory pools, and advice on managed memory |
 //! | `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `queues.rs`, `graph.rs` | work that is queued, and work that is captured |
 //! | `memory.rs`, `objects.rs` | allocations, and the one store of all objects |
@@ -17,6 +18,7 @@
 //! | `calls/` | what each call does |
 
 mod access;
+mod advice;
 mod attributes;
 mod call;
 mod calls;
@@ -30,6 +32,7 @@ mod injection;
 mod kernel;
 mod memory;
 mod objects;
+mod pool;
 mod queues;
 mod running;
 mod scope;
@@ -37,10 +40,11 @@ mod settings;
 mod state;
 mod work;
 
+pub(crate) use advice::Advice;
 pub(crate) use call::{
     Call, Form, KnownStream, beside_calls, call_count, dispatch, in_driver_call, refuse, set_tracing,
 };
-pub(crate) use calls::{PRIORITIES, Side, Timing};
+pub(crate) use calls::{PRIORITIES, PointerFacts, Side, Timing};
 pub(crate) use config::{driver_version, set_driver_version};
 pub(crate) use graph::CaptureMode;
 pub use handle::*;
@@ -49,5 +53,6 @@ pub(crate) use image::{ELF_HEADER_LEN, ELF_MAGIC};
 pub use injection::CallRecord;
 pub use kernel::{Fault, Kernel};
 pub(crate) use memory::MemoryKind;
+pub(crate) use pool::Location;
 pub(crate) use scope::OutOfScope;
 pub(crate) use state::lock;

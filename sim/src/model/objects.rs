@@ -7,6 +7,7 @@ use super::graph::{CaptureId, Frontier, Node};
 use super::handle::*;
 use super::kernel;
 use super::memory::{Allocation, MemoryKind};
+use super::pool::Pool;
 use super::settings::Settings;
 use crate::check::{Origin, VectorClock};
 use std::collections::{BTreeMap, BTreeSet};
@@ -111,9 +112,6 @@ pub(super) struct Graph {
     pub last_replay: VectorClock,
 }
 
-/// A memory pool on the host. It keeps nothing idle, so it has no state.
-pub(super) struct Pool;
-
 /// A handle, by which the store knows what type of object it names.
 pub(super) trait Key: Copy {
     type Object;
@@ -195,9 +193,8 @@ impl Object {
     /// Whether the program still has to release it.
     fn is_leak(&self) -> bool {
         match self {
-            Self::Context(_) | Self::Green(_) | Self::Event(_) | Self::Module(_) | Self::Graph(_) | Self::Pool(_) => {
-                true
-            }
+            Self::Context(_) | Self::Green(_) | Self::Event(_) | Self::Module(_) | Self::Graph(_) => true,
+            Self::Pool(pool) => !pool.is_default,
             Self::Stream(stream) => stream.kind == StreamKind::Created,
             Self::Descriptor(_) | Self::Function(_) => false,
             Self::Allocation(Allocation { kind: MemoryKind::ModuleData, .. }) => false,
@@ -282,6 +279,10 @@ impl Store {
     /// The objects that were made in a context and still exist.
     pub fn owned_by(&mut self, context: ContextInstance) -> impl Iterator<Item = &mut Object> {
         self.entries.values_mut().map(|entry| &mut entry.object).filter(move |object| object.owner() == Some(context))
+    }
+
+    pub fn allocations(&mut self) -> impl Iterator<Item = &mut Allocation> {
+        self.entries.values_mut().filter_map(|entry| AllocationHandle::view_mut(&mut entry.object))
     }
 
     /// Describes each object that the program still has to release.

@@ -2,17 +2,18 @@
 
 use super::config::Config;
 use super::graph::{Capture, CaptureId, CaptureMode};
-use super::handle::{Address, AllocationHandle, ContextHandle, ContextInstance, GreenHandle, StreamHandle};
+use super::handle::{Address, AllocationHandle, ContextHandle, ContextInstance, GreenHandle, PoolHandle, StreamHandle};
 use super::hardware::MULTIPROCESSORS;
 use super::injection::{CallRecord, Injections};
 use super::kernel::Body;
-use super::memory::{AddressSpace, Allocation};
+use super::memory::{AddressSpace, Allocation, MemoryKind};
 use super::objects::{Object, Store, Stream};
+use super::pool::{Location, Usage};
 use super::queues::{Operation, Queues};
 use crate::check::{Origin, QueueId, Reports, Serial, VectorClock};
 use crate::code::Code;
 use crate::process::ThreadId;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -42,6 +43,21 @@ impl Thread {
     }
 }
 
+/// What an allocation takes from a device and from a pool.
+#[derive(Clone, Copy)]
+struct Share {
+    kind: MemoryKind,
+    device: usize,
+    pool: Option<PoolHandle>,
+    len: usize,
+}
+
+impl Share {
+    fn of(allocation: &Allocation) -> Self {
+        Self { kind: allocation.kind, device: allocation.device, pool: allocation.pool, len: allocation.len }
+    }
+}
+
 /// The threads that run kernels and host callbacks.
 #[derive(Default)]
 pub(super) struct Workers {
@@ -60,6 +76,10 @@ pub(crate) struct Model {
     pub(super) threads: HashMap<ThreadId, Thread>,
     pub(super) objects: Store,
     pub(super) addresses: AddressSpace,
+    /// Every pool that exists, and for each location that has been asked about, its default and its current one.
+    pub(super) pools: BTreeSet<PoolHandle>,
+    pub(super) default_pools: BTreeMap<Location, PoolHandle>,
+    pub(super) current_pools: BTreeMap<Location, PoolHandle>,
     pub(super) captures: BTreeMap<CaptureId, Capture>,
     pub(super) queues: Queues,
     pub(super) workers: Workers,
@@ -203,9 +223,7 @@ impl Model {
 
     pub(super) fn add_allocation(&mut self, allocation: Allocation) -> AllocationHandle {
         let (start, len, origin) = (allocation.start, allocation.len, allocation.origin.clone());
-        if allocation.kind.is_on_device() {
-            self.devices[allocation.owner.device].used_memory += len;
-        }
+        self.count_as_used(Share::of(&allocation));
         let handle = self.objects.insert(allocation, origin);
         self.addresses.insert(start, len, handle);
         handle
@@ -213,11 +231,38 @@ impl Model {
 
     /// Lets the device count an allocation's memory as free, as its pool does once a free is queued.
     pub(super) fn begin_freeing(&mut self, handle: AllocationHandle) {
-        let allocation = &mut self.objects[handle];
-        if allocation.kind.is_on_device() {
-            self.devices[allocation.owner.device].used_memory -= allocation.len;
+        self.count_as_free(Share::of(&self.objects[handle]));
+        self.objects[handle].is_being_freed = true;
+    }
+
+    fn count_as_used(&mut self, share: Share) {
+        if share.kind.is_on_device() {
+            self.devices[share.device].used_memory += share.len;
         }
-        allocation.is_being_freed = true;
+        if let Some(usage) = self.usage_of(share) {
+            usage.take(share.len as u64);
+        }
+    }
+
+    fn count_as_free(&mut self, share: Share) {
+        if share.kind.is_on_device() {
+            self.devices[share.device].used_memory -= share.len;
+        }
+        if let Some(usage) = self.usage_of(share) {
+            usage.give_back(share.len as u64);
+        }
+    }
+
+    fn usage_of(&mut self, share: Share) -> Option<&mut Usage> {
+        Some(&mut self.objects.get_mut(share.pool?)?.usage)
+    }
+
+    /// Lets each pool give back what it keeps idle beyond its threshold, as every synchronize does.
+    pub(super) fn trim_pools(&mut self) {
+        for &pool in &self.pools {
+            let pool = &mut self.objects[pool];
+            pool.usage.trim_to(pool.release_threshold);
+        }
     }
 
     pub(super) fn remove_allocation(&mut self, start: Address) {
@@ -229,8 +274,8 @@ impl Model {
     /// Gives back what an object that has left the store held outside it.
     pub(super) fn clean_up_after(&mut self, object: Object) {
         if let Object::Allocation(allocation) = object {
-            if allocation.kind.is_on_device() && !allocation.is_being_freed {
-                self.devices[allocation.owner.device].used_memory -= allocation.len;
+            if !allocation.is_being_freed {
+                self.count_as_free(Share::of(&allocation));
             }
             self.addresses.remove(&allocation);
         }

@@ -236,9 +236,8 @@ conformance! {
         pop();
         same!(ask!(|out| cuCtxGetDevice_v2(out, context)), 0);
         same!(ask!(|out| cuCtxGetApiVersion(context, out)), 3020);
-        gate.open_during(|| { answers!(cuCtxSynchronize_v2(context) => SUCCESS;); });
+        same!(gate.open_during(|| [code!(cuCtxSynchronize_v2(context)), code!(cuStreamQuery(stream))]), [SUCCESS; 2]);
         answers! {
-            cuStreamQuery(stream) => SUCCESS;
             cuCtxGetDevice_v2(&mut 0, 0) => INVALID_CONTEXT;
             cuCtxGetApiVersion(0, &mut 0) => INVALID_CONTEXT;
             cuCtxSynchronize_v2(0) => INVALID_CONTEXT;

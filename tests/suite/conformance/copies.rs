@@ -113,10 +113,8 @@ conformance! {
             cuMemsetD8_v2(a, 1, 4) => SUCCESS;
             cuStreamQuery(0) => NOT_READY;
         }
-        gate.open_during(|| must!(cuMemcpy(pinned, a, 4)));
-        answers!(cuStreamQuery(0) => SUCCESS;);
-        hold(kernel, 0).open_during(|| must!(cuMemsetD8_v2(pinned, 2, 4)));
-        answers!(cuStreamQuery(0) => SUCCESS;);
+        same!(gate.open_during(|| [code!(cuMemcpy(pinned, a, 4)), code!(cuStreamQuery(0))]), [SUCCESS; 2]);
+        same!(hold(kernel, 0).open_during(|| [code!(cuMemsetD8_v2(pinned, 2, 4)), code!(cuStreamQuery(0))]), [SUCCESS; 2]);
     }
 
     fn a_peer_copy_with_no_stream_takes_turns_with_the_other_context() {

@@ -179,8 +179,7 @@ conformance! {
             cuEventQuery(events[1]) => SUCCESS;
             cuStreamQuery(late) => NOT_READY;
         }
-        gate.open_during(|| must!(cuCtxSynchronize()));
-        answers!(cuStreamQuery(slow) => SUCCESS;);
+        same!(gate.open_during(|| [code!(cuCtxSynchronize()), code!(cuStreamQuery(slow))]), [SUCCESS; 2]);
     }
 
     fn it_holds_the_primary_context() {

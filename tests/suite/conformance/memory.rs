@@ -1,40 +1,29 @@
 //! Allocations.
 
+use super::pools::host_pool;
 use super::*;
-use crate::support::foreign::{allocate, read};
+use crate::support::foreign::allocate;
 use std::time::Duration;
 
-const ATTRIBUTE_CONTEXT: i32 = 1;
-const RELEASE_THRESHOLD: i32 = 4;
+const DOES_NOT_WAIT: [bool; 2] = [false, false];
+const ONLY_WAITS: [bool; 2] = [true, false];
+const HOLDS_UP_LAUNCHES: [bool; 2] = [true, true];
 
-/// `CUmemPoolProps` for pinned memory on the host's first NUMA node.
-fn host_pool_properties() -> [i32; 22] {
-    let mut properties = [0; 22];
-    properties[..4].copy_from_slice(&[1, 0, 3, 0]);
-    properties
-}
-
-/// A pool on the host that device 0 can read and write.
-fn host_pool() -> Handle {
-    let pool = get!(|out| cuMemPoolCreate(out, &host_pool_properties()));
-    must!(cuMemPoolSetAccess(pool, &[1, 0, 3], 1));
-    pool
-}
-
-/// Says whether a launch was held up while another thread was in `release` beside a running kernel.
-fn holds_up_launches(context: Handle, release: impl FnOnce() + Send) -> bool {
+/// Says whether `release` waits for a running kernel, and whether it holds up another thread's launch meanwhile.
+fn beside_a_kernel(context: Handle, release: impl FnOnce() + Send) -> [bool; 2] {
     let (busy, other, kernel) = (foreign::stream(), foreign::stream(), function(c"hold"));
     let (gate, passed) = (hold(kernel, busy), Gate::new());
     let open_flag = passed.address();
     passed.open();
     std::thread::scope(|scope| {
-        scope.spawn(|| (foreign::push(context), release()));
+        let releaser = scope.spawn(|| (foreign::push(context), release()));
         std::thread::sleep(Duration::from_millis(200));
         let launcher =
             scope.spawn(|| (foreign::push(context), assert_eq!(launch(kernel, other, &[open_flag]), SUCCESS)));
         let was_held_up = !crate::support::within(Duration::from_secs(1), || launcher.is_finished());
+        let has_waited = was_held_up || !crate::support::within(Duration::from_secs(1), || releaser.is_finished());
         gate.open();
-        was_held_up
+        [has_waited, was_held_up]
     })
 }
 
@@ -63,82 +52,63 @@ conformance! {
         assert!(0 < free && free < total && empty == 0 && plain % 256 == 0 && pooled % 256 == 0);
     }
 
-    fn pool_memory_outlives_its_context() {
-        create();
-        let doomed = create();
-        let pooled = get!(|out| cuMemAllocAsync(out, 8, 0));
-        answers! {
-            cuMemsetD8_v2(pooled, 5, 8) => SUCCESS;
-            cuCtxSynchronize() => SUCCESS;
-            cuCtxDestroy_v2(doomed) => SUCCESS;
-        }
-        assert_eq!(read(pooled, 8), [5; 8]);
-        answers!(cuMemFree_v2(pooled) => SUCCESS;);
-    }
-
-    fn pool_memory_outlives_a_reset() {
-        foreign::push(foreign::retain_primary());
-        let pool = host_pool();
-        let (on_device, on_host) = (get!(|out| cuMemAllocAsync(out, 8, 0)), get!(|out| cuMemAllocFromPoolAsync(out, 8, pool, 0)));
-        foreign::reset_primary();
-        answers!(cuMemFree_v2(on_device) => CONTEXT_IS_DESTROYED;);
-        foreign::pop();
-        answers! {
-            cuMemFree_v2(on_device) => SUCCESS;
-            cuMemPoolDestroy(pool) => SUCCESS;
-            cuMemFree_v2(on_host) => SUCCESS;
-        }
-        assert!(!foreign::is_primary_active(0));
-    }
-
-    fn a_pool_on_the_host() {
+    fn plain_frees_and_unpinning_wait_and_hold_up_launches() {
         let context = create();
-        let (pool, stream, memory, mut empty) = (host_pool(), foreign::stream(), allocate(8), 1);
-        let pinned = get!(|out| cuMemAllocFromPoolAsync(out, 4096, pool, stream));
-        answers! {
-            cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, &u64::MAX) => SUCCESS;
-            cuMemAllocFromPoolAsync(&mut empty, 0, pool, stream) => SUCCESS;
-            cuMemAllocFromPoolAsync(&mut 0, 1 << 60, pool, stream) => OUT_OF_MEMORY;
-            cuMemAllocFromPoolAsync(&mut 0, 8, 0, stream) => INVALID_VALUE;
-            cuMemsetD8Async(memory, 6, 8, stream) => SUCCESS;
-            cuMemcpyDtoHAsync_v2(pinned as *mut u8, memory, 8, stream) => SUCCESS;
-            cuStreamSynchronize(stream) => SUCCESS;
-            cuPointerGetAttribute(&mut 0, ATTRIBUTE_CONTEXT, 4096) => INVALID_VALUE;
-        }
-        // SAFETY: it is host memory of that size, and the copy has ended.
-        assert_eq!(unsafe { *(pinned as *const [u8; 8]) }, [6; 8]);
-        let owners: [Handle; 3] = [memory + 1, pinned, get!(|out| cuMemAllocAsync(out, 8, stream))]
-            .map(|address| get!(|out| cuPointerGetAttribute(out, ATTRIBUTE_CONTEXT, address)));
-        assert_eq!(owners, [context, 0, 0]);
-        answers! {
-            cuMemFree_v2(pinned) => SUCCESS;
-            cuMemPoolTrimTo(pool, 0) => SUCCESS;
-            cuMemPoolTrimTo(0, 0) => INVALID_VALUE;
-            cuMemPoolDestroy(pool) => SUCCESS;
-            cuMemPoolDestroy(0) => INVALID_VALUE;
-        }
-    }
-
-    #[cfg(target_os = "linux")]
-    fn pools_need_address_space() {
-        create();
-        let _limit = crate::support::limit_address_space(16 << 30);
-        answers! {
-            cuMemAllocAsync(&mut 0, 1, 0) => OUT_OF_MEMORY;
-            cuMemPoolCreate(&mut 0, &host_pool_properties()) => OUT_OF_MEMORY;
-            cuMemAlloc_v2(&mut 0, 1 << 20) => SUCCESS;
-        }
-    }
-
-    fn plain_frees_and_unpinning_hold_up_launches_and_pool_frees_do_not() {
-        let context = create();
-        let (plain, pages) = (allocate(64 << 20), vec![0u8; 1 << 20].leak().as_mut_ptr() as usize);
+        let (plain, pages, locked) = (allocate(64 << 20), vec![0u8; 1 << 20].leak().as_mut_ptr() as usize, pinned(64 << 20) as usize);
         must!(cuMemHostRegister_v2(pages as *mut u8, 1 << 20, 0));
-        let pooled = get!(|out| cuMemAllocFromPoolAsync(out, 4096, host_pool(), 0));
+        same!(beside_a_kernel(context, || must!(cuMemFree_v2(plain))), HOLDS_UP_LAUNCHES);
+        same!(beside_a_kernel(context, || must!(cuMemHostUnregister(pages as *mut u8))), HOLDS_UP_LAUNCHES);
+        same!(beside_a_kernel(context, || must!(cuMemFreeHost(locked as *mut u8))), HOLDS_UP_LAUNCHES);
+    }
+
+    fn unloading_and_destroying_another_context_only_wait() {
+        let other = create();
+        let (context, image) = (create(), ptx());
+        let module = get!(|out| cuModuleLoadData(out, image.as_ptr()));
+        same!(beside_a_kernel(context, || must!(cuModuleUnload(module))), ONLY_WAITS);
+        same!(beside_a_kernel(context, || must!(cuCtxDestroy_v2(other))), ONLY_WAITS);
+    }
+
+    fn allocations_and_frees_of_pool_memory_or_on_a_stream_do_not_wait() {
+        let context = create();
+        let (pool, stream, plain, pages) = (host_pool(), foreign::stream(), allocate(64 << 20), vec![0u8; 1 << 20].leak());
+        let pooled = [(); 2].map(|()| get!(|out| cuMemAllocFromPoolAsync(out, 4096, pool, 0)));
         must!(cuCtxSynchronize());
-        assert!(holds_up_launches(context, || must!(cuMemFree_v2(plain))));
-        assert!(holds_up_launches(context, || must!(cuMemHostUnregister(pages as *mut u8))));
-        assert!(!holds_up_launches(context, || must!(cuMemFree_v2(pooled))));
+        let all = || {
+            must!(cuMemHostRegister_v2(pages.as_mut_ptr(), 1 << 20, 1));
+            pinned(1 << 20);
+            allocate(64 << 20);
+            must!(cuMemFree_v2(pooled[0]));
+            must!(cuMemFreeAsync(pooled[1], stream));
+            must!(cuMemFreeAsync(plain, stream));
+            must!(cuStreamSynchronize(stream));
+            must!(cuMemPoolTrimTo(pool, 0));
+        };
+        same!(beside_a_kernel(context, all), DOES_NOT_WAIT);
+    }
+
+    fn rows_are_padded() {
+        create();
+        let mut pitch = 0;
+        let memory = ask!(|out| cuMemAllocPitch_v2(out, &mut pitch, 513, 3, 4));
+        same!((pitch, ask!(|out| cuMemGetAddressRange_v2(null_mut(), out, memory))), (1024, 3072));
+        answers! {
+            cuMemAllocPitch_v2(&mut 0, &mut 0, 8, 8, 3) => INVALID_VALUE;
+            cuMemAllocPitch_v2(&mut 0, &mut 0, 0, 8, 4) => INVALID_VALUE;
+            cuMemAllocPitch_v2(&mut 0, null_mut(), 8, 8, 4) => INVALID_VALUE;
+        }
+    }
+
+    fn a_reset_ends_a_registration() {
+        let other = create();
+        enter_primary();
+        let pages = vec![0u8; 8192].leak().as_mut_ptr();
+        answers! {
+            cuMemHostRegister(pages, 8192, 1) => SUCCESS;
+            cuDevicePrimaryCtxReset_v2(0) => SUCCESS;
+            cuCtxPushCurrent_v2(other) => SUCCESS;
+            cuMemHostGetFlags(&mut 0, pages) => INVALID_VALUE;
+        }
     }
 
     fn host_allocations() {

@@ -47,6 +47,8 @@ mod devices;
 mod green;
 mod memory;
 mod modules;
+mod pointers;
+mod pools;
 mod settings;
 mod work;
 

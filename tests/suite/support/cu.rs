@@ -11,6 +11,20 @@ use std::sync::LazyLock;
 pub type Handle = usize;
 pub type Address = u64;
 
+/// `CUmemLocation`: a type, and an id.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Location(pub i32, pub i32);
+
+impl Location {
+    pub const HOST: Self = Self(2, 0);
+    pub const HOST_NODE: Self = Self(3, 0);
+
+    pub const fn device(device: i32) -> Self {
+        Self(1, device)
+    }
+}
+
 /// `CUdevResource`, for multiprocessors.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(8))]
@@ -21,6 +35,23 @@ pub struct Resource {
     pub least: u32,
     pub step: u32,
     reserved: [u32; 9],
+}
+
+/// `CUmemPoolProps`.
+#[repr(C)]
+pub struct PoolProperties {
+    pub allocation_type: i32,
+    handle_types: i32,
+    location: Location,
+    windows_security: usize,
+    pub max_bytes: usize,
+    reserved: [u64; 7],
+}
+
+impl PoolProperties {
+    pub fn at(location: Location) -> Self {
+        Self { allocation_type: 1, handle_types: 0, location, windows_security: 0, max_bytes: 0, reserved: [0; 7] }
+    }
 }
 
 /// If this is set, each call made through this file is listed on stdout, after `CALLED`.
@@ -113,7 +144,7 @@ functions! {
     cuMemAllocAsync(out: *mut Address, bytes: usize, stream: Handle);
     cuMemFree_v2(address: Address);
     cuMemFreeAsync(address: Address, stream: Handle);
-    cuMemPoolCreate(out: *mut Handle, properties: *const [i32; 22]);
+    cuMemPoolCreate(out: *mut Handle, properties: *const PoolProperties);
     cuMemPoolDestroy(pool: Handle);
     cuMemPoolSetAccess(pool: Handle, grants: *const [i32; 3], count: usize);
     cuMemPoolSetAttribute(pool: Handle, attribute: i32, value: *const u64);
@@ -239,4 +270,25 @@ functions! {
     cuMemcpy2DUnaligned_v2(rectangle: *const [u64; 16]);
     cuMemcpy2DAsync_v2(rectangle: *const [u64; 16], stream: Handle);
     cuGetExportTable(out: *mut *const c_void, id: *const [u8; 16]);
+    cuMemHostRegister(start: *mut u8, bytes: usize, flags: u32);
+    cuMemAllocPitch_v2(out: *mut Address, pitch: *mut usize, width: usize, height: usize, element_size: u32);
+    cuPointerGetAttributes(count: u32, attributes: *const i32, outs: *const *mut u64, address: Address);
+    cuPointerSetAttribute(value: *const u32, attribute: i32, address: Address);
+    cuMemGetAddressRange_v2(start: *mut Address, len: *mut usize, address: Address);
+    cuMemHostGetDevicePointer_v2(out: *mut Address, address: *mut u8, flags: u32);
+    cuMemHostGetFlags(out: *mut u32, address: *mut u8);
+    cuMemAllocManaged(out: *mut Address, bytes: usize, flags: u32);
+    cuStreamAttachMemAsync(stream: Handle, address: Address, len: usize, flags: u32);
+    cuMemPrefetchAsync(address: Address, len: usize, device: i32, stream: Handle);
+    cuMemPrefetchAsync_v2(address: Address, len: usize, to: Location, flags: u32, stream: Handle);
+    cuMemAdvise(address: Address, len: usize, advice: i32, device: i32);
+    cuMemAdvise_v2(address: Address, len: usize, advice: i32, location: Location);
+    cuMemRangeGetAttribute(out: *mut i32, out_bytes: usize, attribute: i32, address: Address, len: usize);
+    cuMemRangeGetAttributes(outs: *const *mut i32, sizes: *const usize, attributes: *const i32, count: usize, address: Address, len: usize);
+    cuMemPoolGetAccess(out: *mut u32, pool: Handle, location: *const Location);
+    cuDeviceGetMemPool(out: *mut Handle, device: i32);
+    cuDeviceSetMemPool(device: i32, pool: Handle);
+    cuMemGetDefaultMemPool(out: *mut Handle, location: *const Location, allocation_type: i32);
+    cuMemGetMemPool(out: *mut Handle, location: *const Location, allocation_type: i32);
+    cuMemSetMemPool(location: *const Location, allocation_type: i32, pool: Handle);
 }

@@ -3,7 +3,7 @@
 use super::codes::*;
 use super::cu::{Address, Handle, code, get, must};
 use super::kernels::Gate;
-use cuscope::{Context, sim};
+use cuscope::Context;
 
 pub fn handle(context: &Context) -> Handle {
     context.as_raw() as Handle
@@ -65,13 +65,10 @@ pub fn read(address: Address, bytes: usize) -> Vec<u8> {
 
 /// Whether any device memory of this process is allocated from device 0's pool.
 pub fn is_pool_memory_in_use() -> bool {
-    if sim::is_active() {
-        return super::live("device memory") > 0;
-    }
     const USED_NOW: i32 = 7;
     let mut pool = 0;
     match code!(cuDeviceGetDefaultMemPool(&mut pool, 0)) {
-        OUT_OF_MEMORY => return false, // under `ulimit -v` there is no pool
+        OUT_OF_MEMORY | NOT_SUPPORTED => return false, // there is no pool, as under `ulimit -v`
         code => assert_eq!(code, SUCCESS),
     }
     let used: u64 = get!(|out| cuMemPoolGetAttribute(pool, USED_NOW, out));

@@ -4,7 +4,7 @@ use crate::code::{Answer, Code, require};
 use crate::model::attributes::{device_attribute, pci_address};
 use crate::model::call::Call;
 use crate::model::config::uuid_of;
-use crate::model::handle::{ContextHandle, ContextInstance};
+use crate::model::handle::ContextHandle;
 use crate::model::state::Device;
 use crate::process;
 
@@ -52,8 +52,8 @@ impl Call {
         pci_address(self.devices[device].physical)
     }
 
-    pub fn free_memory(&self, context: ContextInstance) -> usize {
-        self.config.device_memory.saturating_sub(self.devices[context.device].used_memory)
+    pub fn free_memory(&self, device: usize) -> usize {
+        self.config.device_memory.saturating_sub(self.devices[device].used_memory)
     }
 
     pub fn can_access_peer(&self, device: usize, peer: usize) -> bool {

@@ -11,8 +11,11 @@ mod green;
 mod launches;
 mod memory;
 mod modules;
+mod pointers;
+mod pools;
 mod streams;
 mod submit;
 
 pub(crate) use copies::{Side, Timing};
+pub(crate) use pointers::PointerFacts;
 pub(crate) use streams::PRIORITIES;

@@ -56,7 +56,8 @@ impl Call {
             return Ok(None);
         }
         let len = usize::try_from(code.data_len()).or(Err(Code::OUT_OF_MEMORY))?;
-        let handle = self.new_allocation(owner, len, MemoryKind::ModuleData, origin.clone())?;
+        let allocation = self.find_memory(owner, owner.device, len, MemoryKind::ModuleData, origin.clone())?;
+        let handle = self.add_allocation(allocation);
         self.objects[handle].with_memory(&mut |memory| {
             code.initialize(memory.bytes, memory.start);
             memory.unwritten.set(0..len, false);

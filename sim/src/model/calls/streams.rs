@@ -86,4 +86,14 @@ impl Call {
     ) -> Answer {
         self.submit(stream, Work::HostFunction(function, data))
     }
+
+    /// For work that changes nothing here, but that takes its turn like any other.
+    pub fn submit_nothing(&mut self, stream: KnownStream) -> Answer {
+        self.check_not_capturing(stream.handle)?;
+        self.submit(stream, Work::Wait)
+    }
+
+    pub fn is_null_stream(&self, stream: KnownStream) -> bool {
+        self.objects[stream.handle].kind == StreamKind::Null
+    }
 }

@@ -1,0 +1,133 @@
+//! Memory pools, and allocating and freeing in a stream's order.
+
+use super::memory::FREEABLE;
+use crate::check::{Origin, ViolationKind};
+use crate::code::{Answer, Code, require};
+use crate::model::call::{Call, Elsewhere, KnownStream};
+use crate::model::config::has_addresses_for_a_pool;
+use crate::model::handle::{Address, PoolHandle};
+use crate::model::memory::MemoryKind;
+use crate::model::pool::{Location, Pool};
+use crate::model::work::Work;
+
+impl Call {
+    fn add_pool(&mut self, pool: Pool, origin: Origin) -> Answer<PoolHandle> {
+        let is_on_device = matches!(pool.location, Location::Device(_));
+        require(
+            if is_on_device { self.config.memory_pools } else { self.config.has_host_pools() },
+            Code::NOT_SUPPORTED,
+        )?;
+        require(has_addresses_for_a_pool(), Code::OUT_OF_MEMORY)?;
+        let handle = self.objects.insert(pool, origin);
+        self.pools.insert(handle);
+        Ok(handle)
+    }
+
+    pub fn create_pool(&mut self, location: Location, max_bytes: u64) -> Answer<PoolHandle> {
+        self.add_pool(Pool::new(location, max_bytes), Origin::here())
+    }
+
+    /// Its first use makes it.
+    pub fn default_pool(&mut self, location: Location) -> Answer<PoolHandle> {
+        if let Some(&pool) = self.default_pools.get(&location) {
+            return Ok(pool);
+        }
+        let origin = Origin::Source(std::panic::Location::caller());
+        let pool = self.add_pool(Pool { is_default: true, ..Pool::new(location, 0) }, origin)?;
+        self.default_pools.insert(location, pool);
+        Ok(pool)
+    }
+
+    pub fn current_pool(&mut self, location: Location) -> Answer<PoolHandle> {
+        match self.current_pools.get(&location) {
+            Some(&chosen) => Ok(chosen),
+            None => self.default_pool(location),
+        }
+    }
+
+    pub fn set_current_pool(&mut self, location: Location, pool: PoolHandle) -> Answer {
+        require(self.pool(pool)?.location == location, Code::INVALID_VALUE)?;
+        self.current_pools.insert(location, pool);
+        Ok(())
+    }
+
+    pub fn pool(&mut self, pool: PoolHandle) -> Answer<&mut Pool> {
+        self.check_exists(pool).or(Err(Code::INVALID_VALUE))?;
+        Ok(&mut self.objects[pool])
+    }
+
+    /// What was allocated from the pool stays valid until it is freed.
+    pub fn destroy_pool(&mut self, pool: PoolHandle) -> Answer {
+        require(!self.pool(pool)?.is_default, Code::INVALID_VALUE)?;
+        self.objects.remove(pool);
+        self.pools.remove(&pool);
+        self.current_pools.retain(|_, current| *current != pool);
+        Ok(())
+    }
+
+    pub fn has_pool_access(&mut self, pool: PoolHandle, from: Location) -> Answer<bool> {
+        let pool = self.pool(pool)?;
+        match from {
+            Location::Device(device) => Ok(pool.devices_with_access.contains(&device)),
+            Location::Host | Location::HostNode => Ok(!matches!(pool.location, Location::Device(_))),
+        }
+    }
+
+    /// It holds for what has been allocated from the pool already, too.
+    pub fn set_pool_access(&mut self, handle: PoolHandle, device: usize, is_granted: bool) -> Answer {
+        if let Location::Device(home) = self.pool(handle)?.location {
+            let is_possible =
+                if home == device { is_granted } else { !is_granted || self.can_access_peer(device, home) };
+            require(is_possible, Code::INVALID_DEVICE)?;
+        }
+        let devices = &mut self.objects[handle].devices_with_access;
+        let has_changed = if is_granted { devices.insert(device) } else { devices.remove(&device) };
+        if has_changed {
+            let devices = devices.clone();
+            for allocation in self.objects.allocations().filter(|allocation| allocation.pool == Some(handle)) {
+                allocation.devices_with_access.clone_from(&devices);
+            }
+        }
+        Ok(())
+    }
+
+    /// Allocates for the work that is queued on a stream from now on. The default is its device's current pool.
+    pub fn allocate_on_stream(&mut self, stream: KnownStream, len: usize, pool: Option<PoolHandle>) -> Answer<Address> {
+        if self.capture_of(stream.handle)?.is_some() {
+            return Err(self.not_simulated("allocation in a graph"));
+        }
+        self.check_potentially_unsafe()?;
+        self.check_null_stream_is_usable(stream)?;
+        let handle = pool.map_or_else(|| self.current_pool(Location::Device(stream.owner.device)), Ok)?;
+        let pool = self.pool(handle)?;
+        require(pool.has_room_for(len as u64), Code::OUT_OF_MEMORY)?;
+        let devices_with_access = pool.devices_with_access.clone();
+        let (kind, device) = match pool.location {
+            Location::Device(device) => (MemoryKind::DevicePool, device),
+            Location::Host | Location::HostNode => (MemoryKind::HostPool, stream.owner.device),
+        };
+        let mut allocation = self.find_memory(stream.owner, device, len, kind, Origin::here())?;
+        (allocation.pool, allocation.devices_with_access) = (Some(handle), devices_with_access);
+        let address = allocation.start;
+        self.add_allocation(allocation);
+        self.submit(stream, Work::Allocate(address, len)).map(|()| address)
+    }
+
+    pub fn free_on_stream(&mut self, stream: KnownStream, address: Address) -> Answer {
+        if self.capture_of(stream.handle)?.is_some() {
+            self.violation(ViolationKind::Capture, "only a graph's own memory can be freed on a capturing stream");
+            return Err(Code::INVALID_VALUE);
+        }
+        let handle = self.find_to_free(address, FREEABLE, Code::INVALID_VALUE)?;
+        // Here the stream stands for the context. Pool memory belongs to none, but to a device.
+        let allocation = &self.objects[handle];
+        let is_on_its_device = allocation.kind.is_from_a_pool() && allocation.device == stream.owner.device;
+        let is_legal = allocation.owner == stream.owner || is_on_its_device || allocation.kind == MemoryKind::HostPool;
+        self.check_use(handle, if is_legal { Elsewhere::Legal } else { Elsewhere::Illegal })?;
+        self.check_potentially_unsafe()?;
+        self.check_null_stream_is_usable(stream)?;
+        self.begin_freeing(handle);
+        let len = self.objects[handle].len;
+        self.submit(stream, Work::Free(address, len))
+    }
+}
