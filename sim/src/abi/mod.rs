@@ -12,6 +12,7 @@ mod green;
 mod launches;
 mod location;
 mod lookup;
+mod managed;
 mod memory;
 mod modules;
 mod pointer;

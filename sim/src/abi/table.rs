@@ -184,6 +184,19 @@ macro_rules! with_entry_points {
             cuPointerGetAttributes { cuPointerGetAttributes 7000 (count: u32, attributes: Ptr<i32>, outs: Ptr<Ptr<u64>>, address: Address) = pointers::attributes; }
             cuPointerSetAttribute { cuPointerSetAttribute 6000 (value: Ptr<u32>, attribute: i32, address: Address) = pointers::set_attribute; }
 
+            cuMemAdvise {
+                cuMemAdvise 8000 (address: Address, len: usize, advice: i32, device: i32) = managed::advise_for_device;
+                cuMemAdvise_v2 12020 (address: Address, len: usize, advice: i32, location: RawLocation) = managed::advise;
+            }
+            cuMemAllocManaged { cuMemAllocManaged 6000 (out: Ptr<Address>, bytes: usize, flags: u32) = managed::allocate; }
+            cuMemPrefetchAsync {
+                cuMemPrefetchAsync 8000, per_thread cuMemPrefetchAsync_ptsz 8000 (address: Address, len: usize, device: i32, stream: StreamHandle) = managed::prefetch_to_device;
+                cuMemPrefetchAsync_v2 12020, per_thread cuMemPrefetchAsync_v2_ptsz 12020 (address: Address, len: usize, to: RawLocation, flags: u32, stream: StreamHandle) = managed::prefetch;
+            }
+            cuMemRangeGetAttribute { cuMemRangeGetAttribute 8000 (out: Ptr<i32>, out_bytes: usize, attribute: i32, address: Address, len: usize) = managed::attribute; }
+            cuMemRangeGetAttributes { cuMemRangeGetAttributes 8000 (outs: Ptr<Ptr<i32>>, sizes: Ptr<usize>, attributes: Ptr<i32>, count: usize, address: Address, len: usize) = managed::attributes; }
+            cuStreamAttachMemAsync { cuStreamAttachMemAsync 6000, per_thread cuStreamAttachMemAsync_ptsz 7000 (stream: StreamHandle, address: Address, len: usize, flags: u32) = managed::attach; }
+
             cuMemAllocAsync { cuMemAllocAsync 11020, per_thread cuMemAllocAsync_ptsz 11020 (out: Ptr<Address>, bytes: usize, stream: StreamHandle) = pools::allocate; }
             cuMemFreeAsync { cuMemFreeAsync 11020, per_thread cuMemFreeAsync_ptsz 11020 (address: Address, stream: StreamHandle) = pools::free; }
             cuMemPoolCreate { cuMemPoolCreate 11020 (out: Ptr<PoolHandle>, properties: Ptr<pools::Properties>) = pools::create; }
@@ -302,15 +315,6 @@ macro_rules! with_entry_points {
             cuGraphExecDestroy { cuGraphExecDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
 
             // No form of these is simulated.
-            cuMemAdvise { cuMemAdvise 8000; cuMemAdvise_v2 12020; }
-            cuMemAllocManaged { cuMemAllocManaged 6000; }
-            cuMemPrefetchAsync {
-                cuMemPrefetchAsync 8000, per_thread cuMemPrefetchAsync_ptsz 8000;
-                cuMemPrefetchAsync_v2 12020, per_thread cuMemPrefetchAsync_v2_ptsz 12020;
-            }
-            cuMemRangeGetAttribute { cuMemRangeGetAttribute 8000; }
-            cuMemRangeGetAttributes { cuMemRangeGetAttributes 8000; }
-            cuStreamAttachMemAsync { cuStreamAttachMemAsync 6000, per_thread cuStreamAttachMemAsync_ptsz 7000; }
             cuArray3DCreate { cuArray3DCreate 2000; cuArray3DCreate_v2 3020; }
             cuArray3DGetDescriptor { cuArray3DGetDescriptor 2000; cuArray3DGetDescriptor_v2 3020; }
             cuArrayCreate { cuArrayCreate 2000; cuArrayCreate_v2 3020; }

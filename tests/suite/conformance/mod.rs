@@ -45,6 +45,7 @@ mod copies;
 mod default_streams;
 mod devices;
 mod green;
+mod managed;
 mod memory;
 mod modules;
 mod pointers;
