@@ -10,7 +10,7 @@ impl Parser<'_> {
     pub(super) fn function(&mut self) -> Parsed {
         self.tokens.take();
         if self.tokens.take_if(Token::Directive("attribute")) {
-            self.tokens.skip_attributes()?;
+            self.tokens.attributes()?;
         }
         self.builder.begin_function();
         self.builder.function.results = self.bracketed(Self::slot)?;

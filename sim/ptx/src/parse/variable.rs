@@ -16,6 +16,7 @@ pub struct Head {
     pub element: Option<Type>,
     pub vector_len: u64,
     alignment: Option<u64>,
+    is_managed: bool,
 }
 
 impl Head {
@@ -36,7 +37,7 @@ impl Tokens<'_> {
             _ => return Err(self.expected("a declaration")),
         };
         self.take();
-        let mut head = Head { space, element: None, vector_len: 1, alignment: None };
+        let mut head = Head { space, element: None, vector_len: 1, alignment: None, is_managed: false };
         let (mut has_type, mut is_pointer) = (false, false);
         while let Token::Directive(word) = self.peek() {
             let line = self.line();
@@ -47,7 +48,7 @@ impl Tokens<'_> {
                 "global" | "const" | "shared" | "local" if is_pointer => {}
                 "align" if is_pointer => _ = self.alignment()?,
                 "align" => head.alignment = Some(self.alignment()?),
-                "attribute" => self.skip_attributes()?,
+                "attribute" => head.is_managed = self.attributes()?.contains(&true),
                 "v2" => head.vector_len = 2,
                 "v4" => head.vector_len = 4,
                 "texref" | "samplerref" | "surfref" => has_type = true,
@@ -67,14 +68,17 @@ impl Tokens<'_> {
         }
     }
 
-    /// Skips the brackets after `.attribute`. A managed variable is simulated as a plain one.
-    pub(super) fn skip_attributes(&mut self) -> Parsed {
+    /// Reads the brackets after `.attribute`, and says of each attribute whether it is `.managed`.
+    pub(super) fn attributes(&mut self) -> Parsed<Vec<bool>> {
         self.expect("(")?;
-        let attributes = self.list(")", |tokens| {
+        self.list(")", |tokens| {
+            let is_managed = tokens.peek() == Token::Directive("managed");
             tokens.take();
-            if tokens.take_sign("(") { tokens.skip_past(")") } else { Ok(()) }
-        });
-        attributes.map(drop)
+            if tokens.take_sign("(") {
+                tokens.skip_past(")")?;
+            }
+            Ok(is_managed)
+        })
     }
 
     /// Reads `[2][3]`. The first may be empty, and is then 0.
@@ -127,6 +131,9 @@ impl Parser<'_> {
             self.tokens.expect(">")?;
             return Ok(self.builder.declare_registers(name, element, head.vector_len, count));
         };
+        if head.is_managed {
+            self.builder.module.managed_variables.push(name.to_owned());
+        }
         let mut dimensions = self.tokens.dimensions()?;
         if dimensions.len() == 1 {
             self.builder.note_array(name, head.size());

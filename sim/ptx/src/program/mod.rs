@@ -31,6 +31,7 @@ pub struct Module {
     /// The `.global` and `.const` variables. Their addresses are offsets into the module's data.
     pub(crate) data: Layout,
     pub(crate) initial_values: Vec<InitialValue>,
+    pub(crate) managed_variables: Vec<String>,
     /// The `.shared` variables of all functions.
     pub(crate) shared: Layout,
     /// Whether it asks where the reserved shared memory is. If not, an access to that is a stray one.
@@ -124,6 +125,11 @@ impl Module {
     /// Where a `.global` or `.const` variable is in the module's data.
     pub fn variable(&self, name: &str) -> Option<Range<u64>> {
         self.data.variables.iter().find(|variable| variable.name == name && variable.size > 0).map(Variable::range)
+    }
+
+    /// The names of its `__managed__` variables. They lie among the others, and run like them.
+    pub fn managed_variables(&self) -> &[String] {
+        &self.managed_variables
     }
 
     /// Gives the variables their initial values. `data` has [`data_len`](Self::data_len) bytes, and is at `address`.
