@@ -3,8 +3,8 @@
 use super::location::RawLocation;
 use super::pointer::{HostFn, Opaque, Ptr, StreamCallback};
 use super::{
-    contexts, copies, devices, events, fills, graphs, green, launches, lookup, managed, memory, modules, pointers,
-    pools, settings, streams,
+    contexts, copies, devices, events, fills, functions, graphs, green, launches, libraries, lookup, managed, memory,
+    modules, occupancy, pointers, pools, settings, streams,
 };
 use crate::model::*;
 use std::collections::HashMap;

@@ -78,10 +78,8 @@ pub fn split(
         return group_count.put(whole.count / size);
     }
     let count = group_count.get()?.min(whole.count / size);
-    for index in 0..count {
-        // SAFETY: the caller has given the length of the array, and `count` is no more than that.
-        unsafe { groups.at(index as usize) }.put(whole.part(index * size, size))?;
-    }
+    // SAFETY: the caller has given the length of the array, and `count` is no more than that.
+    unsafe { groups.put_all((0..count).map(|index| whole.part(index * size, size))) }?;
     group_count.put(count)?;
     remainder.put_unless_null(whole.part(count * size, whole.count - count * size))
 }

@@ -94,11 +94,9 @@ pub fn attribute(
     if attribute == ACCESSED_BY {
         require(out_bytes > 0 && out_bytes.is_multiple_of(4), Code::INVALID_VALUE)?;
         let mut accessors = advice.accessed_by.into_iter();
-        for index in 0..out_bytes / 4 {
-            // SAFETY: `out_bytes` is the size of the array.
-            unsafe { out.at(index) }.put(RawLocation::of(accessors.next()).as_device_or_host())?;
-        }
-        return Ok(());
+        let devices = (0..out_bytes / 4).map(|_| RawLocation::of(accessors.next()).as_device_or_host());
+        // SAFETY: `out_bytes` is the size of the array.
+        return unsafe { out.put_all(devices) };
     }
     require(out_bytes == 4, Code::INVALID_VALUE)?;
     let (preferred, last_prefetch) = (RawLocation::of(advice.preferred), RawLocation::of(advice.last_prefetch));

@@ -1,16 +1,10 @@
-//! Modules, their functions and their variables.
+//! Modules, and finding their functions and variables.
 
+use super::images::{read_file, read_image, with_options};
 use super::pointer::Ptr;
 use crate::code::{Answer, Code, require};
-use crate::model::{Address, Call, ELF_HEADER_LEN, ELF_MAGIC, FunctionHandle, ModuleHandle};
-use cuscope_ptx::fatbin;
-use std::collections::BTreeMap;
+use crate::model::{Address, Call, FunctionHandle, ModuleHandle};
 use std::ffi::c_char;
-
-const JIT_ERROR_LOG: i32 = 5;
-const JIT_ERROR_LOG_SIZE: i32 = 6;
-const MAX_DYNAMIC_SHARED_SIZE: i32 = 8;
-const PREFERRED_SHARED_CARVEOUT: i32 = 9;
 
 pub fn load(call: &mut Call, out: Ptr<ModuleHandle>, image: Ptr<c_char>) -> Answer {
     out.check_not_null()?;
@@ -19,12 +13,7 @@ pub fn load(call: &mut Call, out: Ptr<ModuleHandle>, image: Ptr<c_char>) -> Answ
 
 pub fn load_file(call: &mut Call, out: Ptr<ModuleHandle>, path: Ptr<c_char>) -> Answer {
     out.check_not_null()?;
-    let mut image = std::fs::read(path.text()?).map_err(|_| Code::FILE_NOT_FOUND)?;
-    // PTX may have been saved with its NUL.
-    if !image.starts_with(ELF_MAGIC) && !fatbin::has_magic(&image) {
-        image.truncate(image.iter().position(|&byte| byte == 0).unwrap_or(image.len()));
-    }
-    out.put(call.load_module(&image, &mut String::new())?)
+    out.put(call.load_module(&read_file(path)?, &mut String::new())?)
 }
 
 pub fn load_with_options(
@@ -36,39 +25,45 @@ pub fn load_with_options(
     values: Ptr<Ptr<c_char>>,
 ) -> Answer {
     out.check_not_null()?;
-    let mut given = BTreeMap::new();
-    for index in 0..count as usize {
-        // SAFETY: `count` is the length of both arrays.
-        let (option, value) = unsafe { (options.at(index), values.at(index)) };
-        given.insert(option.get()?, value.get()?);
-    }
-    let mut log = String::new();
-    let loaded = call.load_module(&read_image(image)?, &mut log);
-    if let (Some(buffer), Some(size)) = (given.get(&JIT_ERROR_LOG), given.get(&JIT_ERROR_LOG_SIZE)) {
-        // SAFETY: the second option is the size of the buffer in the first.
-        let _ = unsafe { buffer.put_text(&log, size.address() as u32 as usize) };
-    }
-    out.put(loaded?)
+    let image = read_image(image)?;
+    // SAFETY: `count` is the length of both arrays.
+    out.put(unsafe { with_options(count, options, values, |log| call.load_module(&image, log)) }?)
 }
 
 pub fn unload(call: &mut Call, module: ModuleHandle) -> Answer {
     call.unload_module(module)
 }
 
-pub fn function(call: &mut Call, out: Ptr<FunctionHandle>, module: ModuleHandle, name: Ptr<c_char>) -> Answer {
-    out.put(call.find_function(module, &name.text()?)?)
+pub fn loading_mode(_: &mut Call, out: Ptr<i32>) -> Answer {
+    const LAZY: i32 = 2;
+    out.put(LAZY)
 }
 
-pub fn parameter(
-    call: &mut Call,
-    function: FunctionHandle,
-    index: usize,
-    offset: Ptr<usize>,
+pub fn function(call: &mut Call, out: Ptr<FunctionHandle>, module: ModuleHandle, name: Ptr<c_char>) -> Answer {
+    let name = name.text()?;
+    out.put(*call.functions(module)?.get(&name).ok_or(Code::NOT_FOUND)?)
+}
+
+pub fn function_count(call: &mut Call, out: Ptr<u32>, module: ModuleHandle) -> Answer {
+    out.put(call.functions(module)?.len() as u32)
+}
+
+pub fn functions(call: &mut Call, out: Ptr<FunctionHandle>, capacity: u32, module: ModuleHandle) -> Answer {
+    let functions = call.functions(module)?.values().copied();
+    // SAFETY: `capacity` is the length of the array.
+    unsafe { out.put_all(functions.take(capacity as usize)) }
+}
+
+/// Stores where a variable is. One of the two results may be left out.
+pub(super) fn put_variable(
+    address: Ptr<Address>,
     size: Ptr<usize>,
+    find: impl FnOnce() -> Answer<(Address, usize)>,
 ) -> Answer {
-    let found = *call.parameters(function)?.get(index).ok_or(Code::INVALID_VALUE)?;
-    offset.put(found.offset)?;
-    size.put_unless_null(found.size)
+    require(!address.is_null() || !size.is_null(), Code::INVALID_VALUE)?;
+    let found = find()?;
+    address.put_unless_null(found.0)?;
+    size.put_unless_null(found.1)
 }
 
 pub fn variable(
@@ -78,34 +73,5 @@ pub fn variable(
     module: ModuleHandle,
     name: Ptr<c_char>,
 ) -> Answer {
-    require(!address.is_null() || !size.is_null(), Code::INVALID_VALUE)?;
-    let found = call.find_variable(module, &name.text()?)?;
-    address.put_unless_null(found.0)?;
-    size.put_unless_null(found.1)
-}
-
-pub fn set_attribute(call: &mut Call, function: FunctionHandle, attribute: i32, value: i32) -> Answer {
-    call.check_function(function)?;
-    match attribute {
-        MAX_DYNAMIC_SHARED_SIZE => call.allow_dynamic_shared(function, value.try_into().or(Err(Code::INVALID_VALUE))?),
-        // A hint, as a percentage or -1 for the default.
-        PREFERRED_SHARED_CARVEOUT => require((-1..=100).contains(&value), Code::INVALID_VALUE),
-        11..=15 => Err(call.not_simulated("an attribute for clusters")),
-        _ => Err(Code::INVALID_VALUE),
-    }
-}
-
-/// Reads an image as the driver does: PTX up to its NUL, and a binary as far as its header says.
-fn read_image(image: Ptr<c_char>) -> Answer<Vec<u8>> {
-    // Neither magic number has a zero byte.
-    let start = image.c_string()?;
-    // SAFETY: `cuda.h` asks for a whole image, and a binary one has its header and the length that is in that.
-    let read = |len| unsafe { image.to_vec(len) }.map(|bytes| bytemuck::cast_slice(&bytes).to_vec());
-    if start.starts_with(ELF_MAGIC) {
-        read(ELF_HEADER_LEN)
-    } else if fatbin::has_magic(&start) {
-        read(fatbin::total_len(&read(fatbin::HEADER_LEN)?).ok_or(Code::INVALID_IMAGE)?)
-    } else {
-        Ok(start)
-    }
+    put_variable(address, size, || call.find_variable(module, &name.text()?))
 }

@@ -27,6 +27,8 @@ impl<T> Clone for Ptr<T> {
 impl<T> Copy for Ptr<T> {}
 
 impl<T: Copy> Ptr<T> {
+    pub(crate) const NULL: Self = Self(ptr::null_mut());
+
     pub(crate) fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -73,6 +75,15 @@ impl<T: Copy> Ptr<T> {
     /// The call's other arguments must say that the array has that element.
     pub(crate) unsafe fn at(self, index: usize) -> Self {
         if self.is_null() { self } else { Self(self.0.wrapping_add(index)) }
+    }
+
+    /// Stores values one after another.
+    ///
+    /// # Safety
+    /// The call's other arguments must say that the array has room for them all.
+    pub(crate) unsafe fn put_all(self, values: impl IntoIterator<Item = T>) -> Answer {
+        // SAFETY: the caller's promise.
+        values.into_iter().enumerate().try_for_each(|(index, value)| unsafe { self.at(index) }.put(value))
     }
 
     /// Copies `len` elements out.

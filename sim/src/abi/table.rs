@@ -296,11 +296,47 @@ macro_rules! with_entry_points {
                 cuModuleGetGlobal 2000;
                 cuModuleGetGlobal_v2 3020 (address: Ptr<Address>, size: Ptr<usize>, module: ModuleHandle, name: Ptr<c_char>) = modules::variable;
             }
-            cuFuncSetAttribute { cuFuncSetAttribute 9000 (function: FunctionHandle, attribute: i32, value: i32) = modules::set_attribute; }
-            cuFuncGetParamInfo { cuFuncGetParamInfo 12040 (function: FunctionHandle, index: usize, offset: Ptr<usize>, size: Ptr<usize>) = modules::parameter; }
+            cuModuleEnumerateFunctions { cuModuleEnumerateFunctions 12040 (out: Ptr<FunctionHandle>, capacity: u32, module: ModuleHandle) = modules::functions; }
+            cuModuleGetFunctionCount { cuModuleGetFunctionCount 12040 (out: Ptr<u32>, module: ModuleHandle) = modules::function_count; }
+            cuModuleGetLoadingMode { cuModuleGetLoadingMode 11070 (out: Ptr<i32>) = modules::loading_mode; }
 
-            cuLaunchKernel { cuLaunchKernel 4000, per_thread cuLaunchKernel_ptsz 7000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>, extra: Ptr<usize>) = launches::launch; }
+            cuKernelGetAttribute { cuKernelGetAttribute 12000 (out: Ptr<i32>, attribute: i32, kernel: KernelHandle, device: i32) = libraries::attribute; }
+            cuKernelGetFunction { cuKernelGetFunction 12000 (out: Ptr<FunctionHandle>, kernel: KernelHandle) = libraries::function; }
+            cuKernelGetLibrary { cuKernelGetLibrary 12050 (out: Ptr<LibraryHandle>, kernel: KernelHandle) = libraries::library; }
+            cuKernelGetName { cuKernelGetName 12030 (out: Ptr<Opaque>, kernel: KernelHandle) = libraries::name; }
+            cuKernelGetParamInfo { cuKernelGetParamInfo 12040 (kernel: KernelHandle, index: usize, offset: Ptr<usize>, size: Ptr<usize>) = libraries::parameter; }
+            cuKernelSetAttribute { cuKernelSetAttribute 12000 (attribute: i32, value: i32, kernel: KernelHandle, device: i32) = libraries::set_attribute; }
+            cuKernelSetCacheConfig { cuKernelSetCacheConfig 12000 (kernel: KernelHandle, preference: i32, device: i32) = libraries::set_cache_preference; }
+            cuLibraryEnumerateKernels { cuLibraryEnumerateKernels 12040 (out: Ptr<KernelHandle>, capacity: u32, library: LibraryHandle) = libraries::kernels; }
+            cuLibraryGetGlobal { cuLibraryGetGlobal 12000 (address: Ptr<Address>, size: Ptr<usize>, library: LibraryHandle, name: Ptr<c_char>) = libraries::variable; }
+            cuLibraryGetKernel { cuLibraryGetKernel 12000 (out: Ptr<KernelHandle>, library: LibraryHandle, name: Ptr<c_char>) = libraries::kernel; }
+            cuLibraryGetKernelCount { cuLibraryGetKernelCount 12040 (out: Ptr<u32>, library: LibraryHandle) = libraries::kernel_count; }
+            cuLibraryGetManaged { cuLibraryGetManaged 12000 (address: Ptr<Address>, size: Ptr<usize>, library: LibraryHandle, name: Ptr<c_char>) = libraries::managed_variable; }
+            cuLibraryGetModule { cuLibraryGetModule 12000 (out: Ptr<ModuleHandle>, library: LibraryHandle) = libraries::module; }
+            cuLibraryGetUnifiedFunction { cuLibraryGetUnifiedFunction 12000 (out: Ptr<Opaque>, library: LibraryHandle, name: Ptr<c_char>) = libraries::unified_function; }
+            cuLibraryLoadData { cuLibraryLoadData 12000 (out: Ptr<LibraryHandle>, image: Ptr<c_char>, options: Ptr<i32>, values: Ptr<Ptr<c_char>>, count: u32) = libraries::load; }
+            cuLibraryLoadFromFile { cuLibraryLoadFromFile 12000 (out: Ptr<LibraryHandle>, path: Ptr<c_char>, options: Ptr<i32>, values: Ptr<Ptr<c_char>>, count: u32) = libraries::load_file; }
+            cuLibraryUnload { cuLibraryUnload 12000 (library: LibraryHandle) = libraries::unload; }
+
+            cuFuncSetAttribute { cuFuncSetAttribute 9000 (function: FunctionHandle, attribute: i32, value: i32) = functions::set_attribute; }
+            cuFuncGetParamInfo { cuFuncGetParamInfo 12040 (function: FunctionHandle, index: usize, offset: Ptr<usize>, size: Ptr<usize>) = functions::parameter; }
+            cuFuncGetAttribute { cuFuncGetAttribute 2020 (out: Ptr<i32>, attribute: i32, function: FunctionHandle) = functions::attribute; }
+            cuFuncGetModule { cuFuncGetModule 11000 (out: Ptr<ModuleHandle>, function: FunctionHandle) = functions::module; }
+            cuFuncGetName { cuFuncGetName 12030 (out: Ptr<Opaque>, function: FunctionHandle) = functions::name; }
+            cuFuncIsLoaded { cuFuncIsLoaded 12040 (out: Ptr<i32>, function: FunctionHandle) = functions::loading_state; }
+            cuFuncLoad { cuFuncLoad 12040 (function: FunctionHandle) = functions::load; }
+            cuFuncSetCacheConfig { cuFuncSetCacheConfig 3000 (function: FunctionHandle, preference: i32) = functions::set_cache_preference; }
+            cuFuncSetSharedMemConfig { cuFuncSetSharedMemConfig 4020 (function: FunctionHandle, size: i32) = functions::set_bank_size; }
+
+            cuOccupancyAvailableDynamicSMemPerBlock { cuOccupancyAvailableDynamicSMemPerBlock 10020 (out: Ptr<usize>, function: FunctionHandle, blocks: i32, threads: i32) = occupancy::available_shared; }
+            cuOccupancyMaxActiveBlocksPerMultiprocessor { cuOccupancyMaxActiveBlocksPerMultiprocessor 6050 (out: Ptr<i32>, function: FunctionHandle, threads: i32, shared: usize) = occupancy::blocks; }
+            cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags { cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags 7000 (out: Ptr<i32>, function: FunctionHandle, threads: i32, shared: usize, flags: u32) = occupancy::blocks_with_flags; }
+            cuOccupancyMaxPotentialBlockSize { cuOccupancyMaxPotentialBlockSize 6050 (grid: Ptr<i32>, block: Ptr<i32>, function: FunctionHandle, shared_for_block: occupancy::SharedForBlock, shared: usize, limit: i32) = occupancy::best_block; }
+            cuOccupancyMaxPotentialBlockSizeWithFlags { cuOccupancyMaxPotentialBlockSizeWithFlags 7000 (grid: Ptr<i32>, block: Ptr<i32>, function: FunctionHandle, shared_for_block: occupancy::SharedForBlock, shared: usize, limit: i32, flags: u32) = occupancy::best_block_with_flags; }
+
+            cuLaunchKernel { cuLaunchKernel 4000, per_thread cuLaunchKernel_ptsz 7000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>, extra: Ptr<Ptr<u8>>) = launches::launch; }
             cuLaunchCooperativeKernel { cuLaunchCooperativeKernel 9000, per_thread cuLaunchCooperativeKernel_ptsz 9000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>) = launches::launch_cooperative; }
+            cuLaunchKernelEx { cuLaunchKernelEx 11060, per_thread cuLaunchKernelEx_ptsz 11060 (config: Ptr<launches::Config>, function: FunctionHandle, args: Ptr<Ptr<u8>>, extra: Ptr<Ptr<u8>>) = launches::launch_with_config; }
 
             cuThreadExchangeStreamCaptureMode { cuThreadExchangeStreamCaptureMode 10010 (mode: Ptr<i32>) = graphs::exchange_mode; }
             cuStreamIsCapturing { cuStreamIsCapturing 10000, per_thread cuStreamIsCapturing_ptsz 10000 (stream: StreamHandle, out: Ptr<i32>) = graphs::capture_status; }
@@ -353,14 +389,7 @@ macro_rules! with_entry_points {
             cuExternalMemoryGetMappedBuffer { cuExternalMemoryGetMappedBuffer 10000; }
             cuExternalMemoryGetMappedMipmappedArray { cuExternalMemoryGetMappedMipmappedArray 10000; }
             cuFlushGPUDirectRDMAWrites { cuFlushGPUDirectRDMAWrites 11030; }
-            cuFuncGetAttribute { cuFuncGetAttribute 2020; }
-            cuFuncGetModule { cuFuncGetModule 11000; }
-            cuFuncGetName { cuFuncGetName 12030; }
-            cuFuncIsLoaded { cuFuncIsLoaded 12040; }
-            cuFuncLoad { cuFuncLoad 12040; }
             cuFuncSetBlockShape { cuFuncSetBlockShape 2000; }
-            cuFuncSetCacheConfig { cuFuncSetCacheConfig 3000; }
-            cuFuncSetSharedMemConfig { cuFuncSetSharedMemConfig 4020; }
             cuFuncSetSharedSize { cuFuncSetSharedSize 2000; }
             cuGraphAddBatchMemOpNode { cuGraphAddBatchMemOpNode 11070; }
             cuGraphAddChildGraphNode { cuGraphAddChildGraphNode 10000; }
@@ -455,28 +484,10 @@ macro_rules! with_entry_points {
             cuIpcGetMemHandle { cuIpcGetMemHandle 4010; }
             cuIpcOpenEventHandle { cuIpcOpenEventHandle 4010; }
             cuIpcOpenMemHandle { cuIpcOpenMemHandle 4010; cuIpcOpenMemHandle_v2 11000; }
-            cuKernelGetAttribute { cuKernelGetAttribute 12000; }
-            cuKernelGetFunction { cuKernelGetFunction 12000; }
-            cuKernelGetLibrary { cuKernelGetLibrary 12050; }
-            cuKernelGetName { cuKernelGetName 12030; }
-            cuKernelGetParamInfo { cuKernelGetParamInfo 12040; }
-            cuKernelSetAttribute { cuKernelSetAttribute 12000; }
-            cuKernelSetCacheConfig { cuKernelSetCacheConfig 12000; }
             cuLaunch { cuLaunch 2000; }
             cuLaunchCooperativeKernelMultiDevice { cuLaunchCooperativeKernelMultiDevice 9000; }
             cuLaunchGrid { cuLaunchGrid 2000; }
             cuLaunchGridAsync { cuLaunchGridAsync 2000; }
-            cuLaunchKernelEx { cuLaunchKernelEx 11060, per_thread cuLaunchKernelEx_ptsz 11060; }
-            cuLibraryEnumerateKernels { cuLibraryEnumerateKernels 12040; }
-            cuLibraryGetGlobal { cuLibraryGetGlobal 12000; }
-            cuLibraryGetKernel { cuLibraryGetKernel 12000; }
-            cuLibraryGetKernelCount { cuLibraryGetKernelCount 12040; }
-            cuLibraryGetManaged { cuLibraryGetManaged 12000; }
-            cuLibraryGetModule { cuLibraryGetModule 12000; }
-            cuLibraryGetUnifiedFunction { cuLibraryGetUnifiedFunction 12000; }
-            cuLibraryLoadData { cuLibraryLoadData 12000; }
-            cuLibraryLoadFromFile { cuLibraryLoadFromFile 12000; }
-            cuLibraryUnload { cuLibraryUnload 12000; }
             cuLinkAddData { cuLinkAddData 5050; cuLinkAddData_v2 6050; }
             cuLinkAddFile { cuLinkAddFile 5050; cuLinkAddFile_v2 6050; }
             cuLinkComplete { cuLinkComplete 5050; }
@@ -540,9 +551,6 @@ macro_rules! with_entry_points {
             cuMipmappedArrayGetLevel { cuMipmappedArrayGetLevel 5000; }
             cuMipmappedArrayGetMemoryRequirements { cuMipmappedArrayGetMemoryRequirements 11060; }
             cuMipmappedArrayGetSparseProperties { cuMipmappedArrayGetSparseProperties 11010; }
-            cuModuleEnumerateFunctions { cuModuleEnumerateFunctions 12040; }
-            cuModuleGetFunctionCount { cuModuleGetFunctionCount 12040; }
-            cuModuleGetLoadingMode { cuModuleGetLoadingMode 11070; }
             cuModuleGetSurfRef { cuModuleGetSurfRef 3000; }
             cuModuleGetTexRef { cuModuleGetTexRef 2000; }
             cuMulticastAddDevice { cuMulticastAddDevice 12010; }
@@ -551,12 +559,7 @@ macro_rules! with_entry_points {
             cuMulticastCreate { cuMulticastCreate 12010; }
             cuMulticastGetGranularity { cuMulticastGetGranularity 12010; }
             cuMulticastUnbind { cuMulticastUnbind 12010; }
-            cuOccupancyAvailableDynamicSMemPerBlock { cuOccupancyAvailableDynamicSMemPerBlock 10020; }
-            cuOccupancyMaxActiveBlocksPerMultiprocessor { cuOccupancyMaxActiveBlocksPerMultiprocessor 6050; }
-            cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags { cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags 7000; }
             cuOccupancyMaxActiveClusters { cuOccupancyMaxActiveClusters 11070; }
-            cuOccupancyMaxPotentialBlockSize { cuOccupancyMaxPotentialBlockSize 6050; }
-            cuOccupancyMaxPotentialBlockSizeWithFlags { cuOccupancyMaxPotentialBlockSizeWithFlags 7000; }
             cuOccupancyMaxPotentialClusterSize { cuOccupancyMaxPotentialClusterSize 11070; }
             cuParamSetSize { cuParamSetSize 2000; }
             cuParamSetTexRef { cuParamSetTexRef 2000; }

@@ -89,13 +89,13 @@ pub(crate) struct Call {
 impl Deref for Call {
     type Target = Model;
     fn deref(&self) -> &Model {
-        self.model.as_ref().expect("only `wait_until` takes the lock out")
+        self.model.as_ref().expect("the lock is out only within a method that puts it back")
     }
 }
 
 impl DerefMut for Call {
     fn deref_mut(&mut self) -> &mut Model {
-        self.model.as_mut().expect("only `wait_until` takes the lock out")
+        self.model.as_mut().expect("the lock is out only within a method that puts it back")
     }
 }
 
@@ -152,6 +152,14 @@ impl Call {
     pub(super) fn wait_until(&mut self, done: impl Fn(&Model) -> bool) {
         let wait = |model| PROGRESS.wait_while(model, |model| !done(model)).unwrap_or_else(PoisonError::into_inner);
         self.model = self.model.take().map(wait);
+    }
+
+    /// Runs the program's own code, which may call the driver. As after a wait, any handle may be stale afterwards.
+    pub fn without_lock<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.model = None;
+        let value = work();
+        self.model = Some(lock());
+        value
     }
 
     /// Blocks until a moment has passed, as a synchronize does. All later calls are ordered after it.

@@ -28,6 +28,10 @@ handles! {
     ModuleHandle,
     /// `CUfunction`.
     FunctionHandle,
+    /// `CUlibrary`.
+    LibraryHandle,
+    /// `CUkernel`. Most calls also take it in place of a `CUfunction`.
+    KernelHandle,
     /// `CUgraph` or `CUgraphExec`.
     GraphHandle,
     /// `CUmemoryPool`.

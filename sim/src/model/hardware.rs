@@ -10,6 +10,9 @@ pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// The shared memory of a block, unless `cuFuncSetAttribute` has allowed more.
 pub(crate) const MAX_SHARED_MEMORY: u32 = 48 << 10;
 
+/// A block gets its shared memory in multiples of this.
+const SHARED_MEMORY_STEP: u32 = 128;
+
 /// What one multiprocessor can hold at once.
 #[derive(Clone, Copy)]
 pub(crate) struct Multiprocessor {
@@ -48,11 +51,15 @@ impl Multiprocessor {
         if self.can_exceed_the_default { self.shared_bytes - self.reserved_bytes } else { MAX_SHARED_MEMORY }
     }
 
+    /// The shared memory that each of so many blocks can have.
+    pub fn shared_bytes_for_each(self, blocks: u32) -> u32 {
+        (self.shared_bytes / blocks / SHARED_MEMORY_STEP * SHARED_MEMORY_STEP).saturating_sub(self.reserved_bytes)
+    }
+
     /// How many blocks of this size it holds at once. Registers, which only machine code has, are not counted.
     pub fn resident_blocks(self, threads: u32, shared_bytes: u64) -> u32 {
-        const GRANULARITY: u64 = 128;
         let by_threads = self.threads / threads.next_multiple_of(WARP);
-        let needed = (shared_bytes + u64::from(self.reserved_bytes)).next_multiple_of(GRANULARITY);
+        let needed = (shared_bytes + u64::from(self.reserved_bytes)).next_multiple_of(SHARED_MEMORY_STEP.into());
         let by_memory = u64::from(self.shared_bytes).checked_div(needed).map_or(u32::MAX, |blocks| blocks as u32);
         self.blocks.min(by_threads).min(by_memory)
     }
@@ -78,12 +85,6 @@ impl LaunchShape {
 
     pub fn threads(self) -> u32 {
         self.block.iter().product()
-    }
-
-    /// How many such blocks one multiprocessor holds at once.
-    pub fn resident_blocks(self, static_shared_bytes: u64, capability: u32) -> u32 {
-        let shared_bytes = static_shared_bytes + u64::from(self.shared_bytes);
-        Multiprocessor::of(capability).resident_blocks(self.threads(), shared_bytes)
     }
 }
 

@@ -5,6 +5,7 @@ use super::hardware::LaunchShape;
 use crate::code::Code;
 use bytemuck::Pod;
 use cuscope_ptx::{Module, Parameter, View};
+use std::ffi::CString;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -42,6 +43,10 @@ pub(crate) struct Entry {
 impl Entry {
     pub fn kernel(&self) -> &cuscope_ptx::Kernel {
         &self.module.kernels().as_slice()[self.index]
+    }
+
+    pub fn c_name(&self) -> CString {
+        CString::new(self.kernel().name()).expect("a name in PTX has no NUL")
     }
 
     /// Its static shared memory.

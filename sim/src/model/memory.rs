@@ -21,6 +21,8 @@ pub(crate) enum MemoryKind {
     DevicePool,
     /// The variables of a module.
     ModuleData,
+    /// The variables of a module that has managed ones. The host has to reach those, so they all are managed.
+    ManagedModuleData,
     /// From `cuMemHostAlloc`.
     Host,
     /// From a memory pool on the host.
@@ -37,7 +39,7 @@ impl MemoryKind {
     }
 
     pub fn is_managed(self) -> bool {
-        matches!(self, Self::Managed)
+        matches!(self, Self::Managed | Self::ManagedModuleData)
     }
 
     pub fn is_from_a_pool(self) -> bool {

@@ -9,6 +9,7 @@
 //! | `settings.rs` | the flags and limits of a context |
 //! | `pool.rs`, `advice.rs` | memory pools, and advice on managed memory |
 //! | `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
+//! | `function.rs` | the attributes and the occupancy of a kernel |
 //! | `queues.rs`, `graph.rs` | work that is queued, and work that is captured |
 //! | `memory.rs`, `objects.rs` | allocations, and the one store of all objects |
 //! | `state.rs` | all of that together, behind one lock |
@@ -24,6 +25,7 @@ mod call;
 mod calls;
 mod config;
 mod execute;
+mod function;
 mod graph;
 mod handle;
 mod hardware;
@@ -46,6 +48,7 @@ pub(crate) use call::{
 };
 pub(crate) use calls::{PRIORITIES, PointerFacts, Side, Timing};
 pub(crate) use config::{driver_version, set_driver_version};
+pub(crate) use function::Profile;
 pub(crate) use graph::CaptureMode;
 pub use handle::*;
 pub(crate) use hardware::*;

@@ -3,6 +3,7 @@
 //! A new kind of object gets a line in `objects!`, and an arm in the methods of `Object`. What a
 //! context's end destroys, and what counts as a leak, then follow.
 
+use super::function::Choices;
 use super::graph::{CaptureId, Frontier, Node};
 use super::handle::*;
 use super::kernel;
@@ -11,6 +12,7 @@ use super::pool::Pool;
 use super::settings::Settings;
 use crate::check::{Origin, VectorClock};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CString;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -95,14 +97,34 @@ pub(super) struct Module {
     /// Where its variables are, if it has any.
     pub data_address: Option<Address>,
     pub functions: BTreeMap<String, FunctionHandle>,
+    /// If so, it is a library's copy in one context, and is unloaded with that.
+    pub is_of_a_library: bool,
 }
 
 pub(super) struct Function {
     pub owner: ContextInstance,
     pub module: ModuleHandle,
     pub entry: kernel::Entry,
-    /// What `cuFuncSetAttribute` has allowed.
-    pub max_dynamic_shared: Option<u32>,
+    pub name: CString,
+    pub choices: Choices,
+    /// In a library's module, the kernel that it is a copy of.
+    pub kernel: Option<KernelHandle>,
+}
+
+/// Code that belongs to no context. It becomes a module in each context that uses it.
+pub(super) struct Library {
+    pub code: Arc<cuscope_ptx::Module>,
+    pub kernels: BTreeMap<String, KernelHandle>,
+    /// Some may have ended with their contexts.
+    pub modules: Vec<ModuleHandle>,
+}
+
+pub(super) struct LibraryKernel {
+    pub library: LibraryHandle,
+    pub entry: kernel::Entry,
+    pub name: CString,
+    /// For each device. A function's own choices come before these.
+    pub choices: BTreeMap<usize, Choices>,
 }
 
 pub(super) struct Graph {
@@ -160,6 +182,8 @@ objects! {
     Event: EventHandle, "event";
     Module: ModuleHandle, "module";
     Function: FunctionHandle, "function";
+    Library: LibraryHandle, "library";
+    LibraryKernel: KernelHandle, "kernel";
     Graph: GraphHandle, "graph";
     Pool: PoolHandle, "memory pool";
     Allocation: AllocationHandle, "allocation";
@@ -177,7 +201,7 @@ impl Object {
             | Self::Function(Function { owner, .. })
             | Self::Graph(Graph { owner, .. })
             | Self::Allocation(Allocation { owner, .. }) => Some(*owner),
-            Self::Descriptor(_) | Self::Pool(_) => None,
+            Self::Descriptor(_) | Self::Library(_) | Self::LibraryKernel(_) | Self::Pool(_) => None,
         }
     }
 
@@ -193,11 +217,12 @@ impl Object {
     /// Whether the program still has to release it.
     fn is_leak(&self) -> bool {
         match self {
-            Self::Context(_) | Self::Green(_) | Self::Event(_) | Self::Module(_) | Self::Graph(_) => true,
+            Self::Context(_) | Self::Green(_) | Self::Event(_) | Self::Library(_) | Self::Graph(_) => true,
+            Self::Module(module) => !module.is_of_a_library,
             Self::Pool(pool) => !pool.is_default,
             Self::Stream(stream) => stream.kind == StreamKind::Created,
-            Self::Descriptor(_) | Self::Function(_) => false,
-            Self::Allocation(Allocation { kind: MemoryKind::ModuleData, .. }) => false,
+            Self::Descriptor(_) | Self::Function(_) | Self::LibraryKernel(_) => false,
+            Self::Allocation(Allocation { kind: MemoryKind::ModuleData | MemoryKind::ManagedModuleData, .. }) => false,
             Self::Allocation(allocation) => !allocation.is_being_freed && !allocation.survived_a_reset,
         }
     }
@@ -262,6 +287,11 @@ impl Store {
 
     pub fn owner(&self, key: impl Key) -> Option<ContextInstance> {
         self.entries.get(&key.number())?.object.owner()
+    }
+
+    /// Where the program made an object that has been checked.
+    pub fn origin(&self, key: impl Key) -> Origin {
+        self.entries[&key.number()].origin.clone()
     }
 
     pub fn describe(&self, key: impl Key) -> String {

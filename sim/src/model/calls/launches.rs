@@ -6,45 +6,53 @@ use crate::model::call::{Call, KnownStream};
 use crate::model::handle::{FunctionHandle, StreamHandle};
 use crate::model::hardware::LaunchShape;
 use crate::model::kernel::{Behaviour, Entry, Launch, Program};
-use crate::model::objects::Function;
 use crate::model::work::Work;
 use cuscope_ptx::View;
 use std::sync::Arc;
 
 impl Call {
-    /// Resolves a launch's stream, once no other thread is in a call that holds up launches there.
-    pub fn stream_for_launch(&mut self, handle: StreamHandle) -> Answer<KnownStream> {
-        let context = self.find_stream(handle)?.owner.handle;
+    /// Resolves a launch's stream and its function, once no other thread is in a call that holds up launches there.
+    pub fn begin_launch(
+        &mut self,
+        stream: StreamHandle,
+        function: FunctionHandle,
+    ) -> Answer<(KnownStream, FunctionHandle)> {
+        let context = self.find_stream(stream)?.owner.handle;
         self.wait_until(|model| model.objects.get(context).is_none_or(|context| context.launch_blockers == 0));
-        self.stream(handle)
+        let stream = self.stream(stream)?;
+        Ok((stream, self.function_in(function, Ok(stream.owner))?))
     }
 
-    /// For a function that has been checked. It gives the shape that the kernel really runs with.
+    /// It gives the shape that the kernel really runs with.
     pub fn check_launch(
         &self,
         function: FunctionHandle,
         stream: KnownStream,
         mut shape: LaunchShape,
     ) -> Answer<LaunchShape> {
-        let Function { owner, entry, .. } = &self.objects[function];
-        require(*owner == stream.owner, Code::INVALID_HANDLE)?;
-        if let Some(required) = entry.kernel().required_block() {
+        require(self.objects[function].owner == stream.owner, Code::INVALID_HANDLE)?;
+        let profile = self.profile(function);
+        if let Some(required) = profile.entry.kernel().required_block() {
             // The driver takes a block of one thread to mean the one that is required.
             require(shape.block == required || shape.block == [1; 3], Code::INVALID_VALUE)?;
             shape.block = required;
         }
         shape.check_fits_the_device()?;
-        require(entry.kernel().max_threads().is_none_or(|most| shape.threads() <= most), Code::INVALID_VALUE)?;
-        self.check_shared_memory(function, shape.shared_bytes)?;
+        let resident = self.resident_blocks(function, shape, stream);
+        require(resident > 0, Code::INVALID_VALUE)?;
         let blocks: u64 = shape.grid.map(u64::from).iter().product();
-        let resident = self.resident_blocks(entry, shape, stream);
         require(!shape.is_cooperative || blocks <= resident, Code::COOPERATIVE_LAUNCH_TOO_LARGE).map(|()| shape)
     }
 
     /// How many blocks the multiprocessors that a stream can use hold at once.
-    fn resident_blocks(&self, entry: &Entry, shape: LaunchShape, stream: KnownStream) -> u64 {
-        let on_each = shape.resident_blocks(entry.shared_bytes(), self.config.compute_capability);
+    fn resident_blocks(&self, function: FunctionHandle, shape: LaunchShape, stream: KnownStream) -> u64 {
+        let on_each = self.profile(function).resident_blocks(shape.threads(), shape.shared_bytes.into());
         u64::from(on_each) * self.multiprocessors(stream.green).len() as u64
+    }
+
+    /// A launch that is refused ruins the capture that its stream takes part in.
+    pub fn abandon_launch(&mut self, stream: KnownStream) {
+        let _ = self.check_not_capturing(stream.handle);
     }
 
     /// For a launch that `check_launch` has passed. `parameters` has the bytes of all arguments, each in its place.
@@ -70,7 +78,7 @@ impl Call {
                 entry: entry.clone(),
                 data_address: self.objects[module].data_address.unwrap_or(0),
                 multiprocessors: self.multiprocessors(stream.green),
-                resident_blocks: self.resident_blocks(&entry, shape, stream),
+                resident_blocks: self.resident_blocks(function, shape, stream),
                 instruction_limit: self.config.instruction_limit,
             }),
         };
