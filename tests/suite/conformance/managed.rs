@@ -101,3 +101,21 @@ fn the_last_prefetch_is_read_back() {
     );
     finish();
 }
+
+#[cuscope::test(simulator, allow_leaks)]
+fn a_managed_variable_is_the_hosts_too() {
+    two_pages();
+    let library = libraries::load(
+        c".version 7.0\n.target sm_70\n.address_size 64
+        .global .attribute(.managed) .u32 count = 5;
+        .entry bump() { red.global.add.u32 [count], 1; ret; }",
+    );
+    let count = get!(|out| cuLibraryGetManaged(out, &mut 0, library, c"count".as_ptr())) as *mut u32;
+    let bump = get!(|out| cuLibraryGetKernel(out, library, c"bump".as_ptr()));
+    // SAFETY: managed memory is the host's too, and no kernel runs.
+    unsafe { *count *= 2 };
+    same!([launch(bump, 0, &[]), code!(cuCtxSynchronize())], [SUCCESS; 2]);
+    // SAFETY: the kernel has ended.
+    same!(unsafe { *count }, 11);
+    finish();
+}

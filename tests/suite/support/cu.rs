@@ -54,6 +54,17 @@ impl PoolProperties {
     }
 }
 
+/// `CUlaunchConfig`. An attribute is its id, and then the words of its value.
+#[repr(C)]
+pub struct LaunchConfig {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+    pub stream: Handle,
+    pub attributes: *const [u64; 9],
+    pub count: u32,
+}
+
 /// If this is set, each call made through this file is listed on stdout, after `CALLED`.
 pub const LIST_CALLS: &str = "LIST_DRIVER_CALLS";
 pub const CALLED: &str = "called ";
@@ -291,4 +302,37 @@ functions! {
     cuMemGetDefaultMemPool(out: *mut Handle, location: *const Location, allocation_type: i32);
     cuMemGetMemPool(out: *mut Handle, location: *const Location, allocation_type: i32);
     cuMemSetMemPool(location: *const Location, allocation_type: i32, pool: Handle);
+    cuModuleGetLoadingMode(out: *mut i32);
+    cuModuleGetFunctionCount(out: *mut u32, module: Handle);
+    cuModuleEnumerateFunctions(out: *mut Handle, capacity: u32, module: Handle);
+    cuFuncGetAttribute(out: *mut i32, attribute: i32, function: Handle);
+    cuFuncSetCacheConfig(function: Handle, preference: i32);
+    cuFuncSetSharedMemConfig(function: Handle, size: i32);
+    cuFuncGetName(out: *mut *const c_char, function: Handle);
+    cuFuncGetModule(out: *mut Handle, function: Handle);
+    cuFuncIsLoaded(out: *mut i32, function: Handle);
+    cuFuncLoad(function: Handle);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(out: *mut i32, function: Handle, threads: i32, shared: usize);
+    cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(out: *mut i32, function: Handle, threads: i32, shared: usize, flags: u32);
+    cuOccupancyMaxPotentialBlockSize(grid: *mut i32, block: *mut i32, function: Handle, shared_for_block: Option<extern "C" fn(i32) -> usize>, shared: usize, limit: i32);
+    cuOccupancyMaxPotentialBlockSizeWithFlags(grid: *mut i32, block: *mut i32, function: Handle, shared_for_block: Option<extern "C" fn(i32) -> usize>, shared: usize, limit: i32, flags: u32);
+    cuOccupancyAvailableDynamicSMemPerBlock(out: *mut usize, function: Handle, blocks: i32, threads: i32);
+    cuLibraryLoadData(out: *mut Handle, image: *const c_char, options: *mut i32, values: *mut usize, count: u32, library_options: *mut i32, library_values: *mut usize, library_count: u32);
+    cuLibraryLoadFromFile(out: *mut Handle, path: *const c_char, options: *mut i32, values: *mut usize, count: u32, library_options: *mut i32, library_values: *mut usize, library_count: u32);
+    cuLibraryUnload(library: Handle);
+    cuLibraryGetKernel(out: *mut Handle, library: Handle, name: *const c_char);
+    cuLibraryGetKernelCount(out: *mut u32, library: Handle);
+    cuLibraryEnumerateKernels(out: *mut Handle, capacity: u32, library: Handle);
+    cuLibraryGetModule(out: *mut Handle, library: Handle);
+    cuLibraryGetGlobal(address: *mut Address, size: *mut usize, library: Handle, name: *const c_char);
+    cuLibraryGetManaged(address: *mut Address, size: *mut usize, library: Handle, name: *const c_char);
+    cuLibraryGetUnifiedFunction(out: *mut usize, library: Handle, name: *const c_char);
+    cuKernelGetFunction(out: *mut Handle, kernel: Handle);
+    cuKernelGetLibrary(out: *mut Handle, kernel: Handle);
+    cuKernelGetName(out: *mut *const c_char, kernel: Handle);
+    cuKernelGetAttribute(out: *mut i32, attribute: i32, kernel: Handle, device: i32);
+    cuKernelSetAttribute(attribute: i32, value: i32, kernel: Handle, device: i32);
+    cuKernelSetCacheConfig(kernel: Handle, preference: i32, device: i32);
+    cuKernelGetParamInfo(kernel: Handle, index: usize, offset: *mut usize, size: *mut usize);
+    cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, args: *mut *const c_void, extra: *mut usize);
 }
