@@ -98,4 +98,4 @@ macro_rules! export_all {
     )*)*};
 }
 
-super::with_entry_points!(export_all);
+crate::with_entry_points!(export_all);
