@@ -3,6 +3,7 @@
 use crate::code::Code;
 use std::cell::Cell;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst};
 
 /// The code that every call answers from now on, or 0.
@@ -84,6 +85,30 @@ impl ThreadExitHook {
             }
         }
     }
+}
+
+/// The folder of the shared library, or else of the program, that this copy of the simulator is in.
+pub(crate) fn folder_of_this_code() -> Option<PathBuf> {
+    #[cfg(target_os = "linux")]
+    {
+        use std::ffi::{CStr, OsStr};
+        use std::os::unix::ffi::OsStrExt;
+        // SAFETY: the struct has only pointers, which may be null.
+        let mut info: libc::Dl_info = unsafe { std::mem::zeroed() };
+        // SAFETY: `info` is writable, and the address is only compared.
+        if unsafe { libc::dladdr(folder_of_this_code as *const _, &mut info) } != 0 {
+            // SAFETY: `dladdr` succeeded, so this is the name of a file that is still loaded.
+            let file = unsafe { CStr::from_ptr(info.dli_fname) };
+            return std::path::Path::new(OsStr::from_bytes(file.to_bytes())).parent().map(PathBuf::from);
+        }
+    }
+    None
+}
+
+/// The name that the system has for this thread, which Linux cuts to 15 bytes. `std` knows only the names that its own
+/// copy gave, and a shared library has another copy than the program.
+pub(crate) fn thread_name() -> Option<String> {
+    std::fs::read_to_string("/proc/thread-self/comm").ok().map(|name| name.trim_end().to_owned())
 }
 
 /// Writes one line in one piece, without the lock that a forked child may find taken.

@@ -29,21 +29,49 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stack = match self {
-            Self::Source(location) => return write!(f, "at {location}"),
-            Self::Stack(stack) => stack.to_string(),
-        };
+        match self {
+            Self::Source(location) => write!(f, "at {location}"),
+            Self::Stack(stack) => write!(f, "by {}", Callers::of(stack)),
+        }
+    }
+}
+
+/// The frames of a backtrace that are outside the simulator, innermost first. Each is "function (file:line)", or only
+/// "function". Its `Display` text has the first few that tell a reader something.
+pub(crate) struct Callers(Vec<String>);
+
+impl Callers {
+    pub fn of(stack: &Backtrace) -> Self {
         // A backtrace lists each frame as "N: function", then "at file:line" if that is known.
         let mut frames: Vec<String> = Vec::new();
-        for line in stack.lines().map(str::trim) {
+        for line in stack.to_string().lines().map(str::trim) {
             match (line.strip_prefix("at "), frames.last_mut()) {
                 (Some(place), Some(frame)) => *frame += &format!(" ({place})"),
                 _ => frames.push(line.split_once(": ").map_or(line, |(_, name)| name).to_owned()),
             }
         }
         let ours = |frame: &String| frame.contains("cuscope_sim::");
-        let first = frames.iter().take(16).rposition(ours).map_or(0, |last| last + 1);
-        let callers = frames.drain(first..).filter(|frame| !frame.contains("/rustc/")).take(5);
-        write!(f, "by {}", callers.collect::<Vec<_>>().join(" < "))
+        let first = frames.iter().take(40).rposition(ours).map_or(0, |last| last + 1);
+        Self(frames.split_off(first))
+    }
+
+    /// The function that Rust's test harness called, if the stack is a test's and the compiler did not inline it.
+    pub fn test(&self) -> Option<&str> {
+        let harness = self.0.iter().position(|frame| frame.starts_with("test::__rust_begin_short_backtrace"))?;
+        let frame = self.0[..harness].iter().rfind(|frame| is_telling(frame))?;
+        let function = frame.split(" (").next()?;
+        function.rsplit_once("::{").map(|(test, _closure)| test)
+    }
+}
+
+/// Whether a frame has a name, and is not in Rust's standard library.
+fn is_telling(frame: &str) -> bool {
+    !frame.contains("/rustc/") && !["<unknown>", "core::", "std::"].iter().any(|start| frame.starts_with(start))
+}
+
+impl fmt::Display for Callers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let callers: Vec<&str> = self.0.iter().map(String::as_str).filter(|frame| is_telling(frame)).take(5).collect();
+        f.write_str(&if callers.is_empty() { "code without symbols".to_owned() } else { callers.join(" < ") })
     }
 }

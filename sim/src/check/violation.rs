@@ -1,5 +1,6 @@
 //! Violations, and where they go.
 
+use super::journal::{Journal, Level};
 use crate::process;
 use std::collections::HashSet;
 use std::fmt;
@@ -40,6 +41,27 @@ pub enum ViolationKind {
     /// A kernel reached the limit that [`set_instruction_limit`](crate::set_instruction_limit) sets.
     Endless,
 }
+
+/// Every kind, for the runner's `--allow`.
+pub const KINDS: &[ViolationKind] = {
+    use ViolationKind::*;
+    &[
+        WrongContext,
+        StaleHandle,
+        InvalidRelease,
+        InvalidAccess,
+        Race,
+        ReleasedInUse,
+        InHostCallback,
+        Capture,
+        KernelPanic,
+        NotSimulated,
+        Argument,
+        Uninitialized,
+        Barrier,
+        Endless,
+    ]
+};
 
 impl fmt::Display for ViolationKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -83,33 +105,43 @@ impl fmt::Display for Violation {
     }
 }
 
-fn print_violation(kind: ViolationKind, text: &str) {
-    process::print(&format!("{VIOLATION_PREFIX}{kind}: {text}"));
-}
-
-/// Keeps violations until a test takes them, or else prints them.
+/// Keeps violations until a test takes them, or else prints them, or else gives them to the runner.
 #[derive(Default)]
 pub(crate) struct Reports {
     kept: Vec<Violation>,
     /// The causes that have been reported since a test last took the violations.
     causes: HashSet<(ViolationKind, String)>,
     is_printing: bool,
+    /// Under the runner, it takes every report.
+    journal: Option<Journal>,
 }
 
 impl Reports {
     pub fn add(&mut self, kind: ViolationKind, text: String) {
-        if self.is_printing { print_violation(kind, &text) } else { self.kept.push(Violation { kind, text }) }
+        match &mut self.journal {
+            Some(journal) => journal.add(Level::Violation, kind, &text),
+            None if self.is_printing => process::print(&format!("{VIOLATION_PREFIX}{kind}: {text}")),
+            None => self.kept.push(Violation { kind, text }),
+        }
     }
 
-    /// For a use that breaks cuscope's rules, but that NVIDIA documents as legal.
+    /// For a use that breaks cuscope's rules, but that NVIDIA documents as legal. Only the runner makes it a warning.
     pub fn add_legal(&mut self, kind: ViolationKind, text: String) {
-        self.add(kind, text);
+        match &mut self.journal {
+            Some(journal) => journal.add(Level::Warning, kind, &text),
+            None => self.add(kind, text),
+        }
     }
 
     /// For a mistake that each launch of a kernel would repeat.
     pub fn add_once(&mut self, kind: ViolationKind, cause: String, text: String) {
-        if self.causes.insert((kind, cause)) {
-            self.add(kind, text);
+        if !self.causes.insert((kind, cause.clone())) {
+            return;
+        }
+        match &mut self.journal {
+            // What the simulator lacks is the same for every process of a run.
+            Some(journal) if kind == ViolationKind::NotSimulated => journal.add_once_in_the_run(kind, &cause, &text),
+            _ => self.add(kind, text),
         }
     }
 
@@ -127,5 +159,9 @@ impl Reports {
 
     pub fn print_from_now_on(&mut self) {
         self.is_printing = true;
+    }
+
+    pub fn send_to(&mut self, journal: Journal) {
+        self.journal = Some(journal);
     }
 }

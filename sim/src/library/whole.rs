@@ -1,4 +1,4 @@
-//! The root of a `libcuda` that has the whole simulator in it. `sim/make-libcuda DIR` builds it.
+//! The root of a `libcuda` that has the whole simulator in it. The runner carries one, and `sim/make-libcuda` builds one.
 
 #![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 

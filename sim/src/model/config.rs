@@ -15,6 +15,8 @@ pub(crate) struct Config {
     pub ignore_waits: bool,
     /// It stands in for `libcuda`, and takes its devices from the environment.
     pub as_library: bool,
+    /// The runner's `--devices`, which comes before the number in the environment.
+    pub runner_devices: Option<usize>,
 }
 
 impl Default for Config {
@@ -28,6 +30,7 @@ impl Default for Config {
             instruction_limit: cuscope_ptx::limits::INSTRUCTIONS,
             ignore_waits: false,
             as_library: false,
+            runner_devices: None,
         }
     }
 }
@@ -39,7 +42,7 @@ impl Config {
 
     /// The physical numbers of the devices that the program sees, in order.
     pub(super) fn visible_devices(&self) -> Result<Vec<usize>, Code> {
-        if self.as_library { devices_from_environment() } else { Ok((0..self.devices).collect()) }
+        if self.as_library { devices_from_environment(self.runner_devices) } else { Ok((0..self.devices).collect()) }
     }
 }
 
@@ -82,10 +85,11 @@ fn mapped_bytes() -> Option<libc::rlim_t> {
     Some(kib * 1024)
 }
 
-fn devices_from_environment() -> Result<Vec<usize>, Code> {
-    let installed = match std::env::var("CUSCOPE_SIM_DEVICES") {
-        Err(_) => 2,
-        Ok(text) => text.trim().parse().ok().filter(|&count| count <= 1024).ok_or_else(|| {
+fn devices_from_environment(runner_devices: Option<usize>) -> Result<Vec<usize>, Code> {
+    let installed = match (runner_devices, std::env::var("CUSCOPE_SIM_DEVICES")) {
+        (Some(count), _) => count,
+        (None, Err(_)) => 2,
+        (None, Ok(text)) => text.trim().parse().ok().filter(|&count| count <= 1024).ok_or_else(|| {
             print(&format!("cuscope-sim: CUSCOPE_SIM_DEVICES is {text:?}; set it to a number from 0 to 1024"));
             Code::INVALID_VALUE
         })?,
