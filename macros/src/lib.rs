@@ -3,6 +3,7 @@
 use proc_macro::TokenStream;
 
 mod awaits;
+mod shared_library;
 #[cfg(feature = "test")]
 mod test_attribute;
 
@@ -11,6 +12,13 @@ mod test_attribute;
 #[proc_macro]
 pub fn forbid_await(body: TokenStream) -> TokenStream {
     awaits::forbid(body)
+}
+
+/// Compiles a file, given by its path in the package, as `libcuda.so.1`, and expands to that library's bytes.
+#[doc(hidden)]
+#[proc_macro]
+pub fn shared_library(root: TokenStream) -> TokenStream {
+    shared_library::expand(root)
 }
 
 // Documented where `cuscope` exports it.
