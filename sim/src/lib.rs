@@ -6,7 +6,8 @@
 //! It runs kernels from their PTX, with `cuscope-ptx`, and reports their mistakes too.
 //!
 //! There is one simulator in a process. Most users reach it through `#[cuscope::test]`, which gives
-//! each test a process. The script `make-libcuda` builds it as a shared library for other programs.
+//! each test a process. For any other program, `cargo install cuscope-sim` gives
+//! `cuscope-sim run --devices 4 -- COMMAND`, which runs it with the simulator as its `libcuda`.
 
 mod abi;
 mod check;
