@@ -108,6 +108,7 @@ pub mod result {
 ///
 /// It says which on stderr. `CUSCOPE_TEST_DRIVER=gpu` or `sim` forces one. The test fails if it
 /// leaks a resource, leaves a context current, breaks a rule of the simulator, or crashes at exit.
+/// On the simulator, other libraries in the test that load `libcuda`, such as cudarc, get it too.
 /// The function may be `async`, return a `Result`, and have `#[should_panic]` or `#[ignore]`.
 ///
 /// ```
@@ -127,6 +128,8 @@ pub mod result {
 /// |---|---|
 /// | `devices = N` | It needs N GPUs, and the simulator gets exactly N. Without it: one GPU, or two simulated. |
 /// | `simulator` | It always runs on the simulator, as tests that inject errors or read calls must. |
+/// | `gpu` | It needs real GPUs. Without enough of them it fails, as "not run". |
+/// | `allow(Race, WrongContext)` | Violations of these [kinds](sim::ViolationKind) do not fail it. |
 /// | `allow_leaks` | Resources may outlive the body, in a static for example. |
 /// | `repeat = N` | It runs N times, each in a new process. |
 /// | `stderr = check` | `check: fn(&str)` gets all that the process wrote to stderr, and may panic. |
@@ -143,7 +146,7 @@ struct Manual;
 #[doc(hidden)]
 pub mod __private {
     #[cfg(feature = "sim")]
-    pub use crate::testing::{Outcome, Test};
+    pub use crate::testing::{Outcome, Returned, Test};
     pub use cuscope_macros::forbid_await;
     #[cfg(feature = "sim")]
     pub use pollster::block_on;

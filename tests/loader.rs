@@ -8,6 +8,7 @@ mod codes;
 
 use codes::*;
 use cuscope::{Context, Device, DeviceBuffer, Error, Result, sim};
+use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -66,6 +67,7 @@ fn build_library(name: &str, file: &str, source: &str) -> PathBuf {
     let folder = folder(name);
     std::fs::write(folder.join("fake.rs"), source).unwrap();
     let mut rustc = Command::new(Path::new(env!("CARGO")).with_file_name("rustc"));
+    rustc.arg(format!("-Clink-arg=-Wl,-soname,{file}"));
     assert!(
         rustc.args(["fake.rs", "--crate-type=cdylib", "-o", file]).current_dir(&folder).status().unwrap().success()
     );
@@ -133,6 +135,65 @@ fn the_simulators_library_prints_calls_and_violations() {
             "{stdout}{stderr}"
         );
     }
+}
+
+/// Plays a library that loads the driver itself, under each of its names.
+#[cuscope::test(devices = 3, simulator)]
+fn another_library_in_a_test_gets_the_tests_simulator() -> Result<()> {
+    let gpu = Context::primary(2)?;
+    let _scope = gpu.enter()?;
+    for name in ["libcuda.so", "libcuda.so.1"] {
+        // SAFETY: the library is the simulator's, and these are the signatures in `cuda.h`.
+        unsafe {
+            let library = libloading::Library::new(name).unwrap();
+            let mut current = std::ptr::null_mut();
+            let get_current = library.get::<unsafe extern "C" fn(*mut *mut c_void) -> i32>("cuCtxGetCurrent").unwrap();
+            assert_eq!((get_current(&mut current), current), (SUCCESS, gpu.as_raw()));
+            assert_eq!(library.get::<unsafe extern "C" fn(usize) -> i32>("cuEventQuery").unwrap()(8), INVALID_HANDLE);
+        }
+        let kinds: Vec<_> = sim::take_violations().iter().map(sim::Violation::kind).collect();
+        assert_eq!(kinds, [sim::ViolationKind::StaleHandle]);
+    }
+    println!("search path: [{}]", std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
+    Ok(())
+}
+
+/// Runs that test, with one variable set. Returns whether it passed, and its stdout.
+fn run_test_with_another_library(variable: &str, value: &Path) -> (bool, String) {
+    let mut test = Command::new(std::env::current_exe().unwrap());
+    test.args(["another_library_in_a_test_gets_the_tests_simulator", "--exact", "--show-output"]);
+    let output = test.env_clear().env(variable, value).output().unwrap();
+    (output.status.success(), String::from_utf8(output.stdout).unwrap())
+}
+
+/// A library that stands for the machine's real driver.
+fn installed_driver(name: &str) -> PathBuf {
+    let folder = build_library(name, "libcuda.so.1", "#[no_mangle] pub extern \"C\" fn cuInit() -> i32 { 0 }");
+    std::fs::copy(folder.join("libcuda.so.1"), folder.join("libcuda.so")).unwrap();
+    folder
+}
+
+#[test]
+fn a_test_hides_the_installed_driver_but_not_from_the_programs_that_it_starts() {
+    let installed = installed_driver("installed");
+    let (passed, stdout) = run_test_with_another_library("LD_LIBRARY_PATH", &installed);
+    assert!(passed && stdout.contains(&format!("search path: [{}]", installed.display())), "{stdout}");
+}
+
+#[test]
+fn a_test_fails_if_it_cannot_hide_the_installed_driver() {
+    let (passed, stdout) =
+        run_test_with_another_library("LD_PRELOAD", &installed_driver("preloaded").join("libcuda.so.1"));
+    assert!(!passed && stdout.contains("another libcuda comes before the simulator's"), "{stdout}");
+}
+
+#[test]
+fn a_test_leaves_no_temporary_file() {
+    let temporary = tempfile::tempdir().unwrap();
+    let (passed, stdout) = run_test_with_another_library("TMPDIR", temporary.path());
+    assert!(passed && temporary.path().read_dir().unwrap().count() == 0, "{stdout}");
+    let (passed, stdout) = run_test_with_another_library("TMPDIR", &temporary.path().join("missing"));
+    assert!(!passed && stdout.contains("missing/cuscope-test-"), "{stdout}");
 }
 
 const COMPILER: &str = "libnvidia-ptxjitcompiler.so.1";

@@ -4,10 +4,14 @@ use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, Error, Expr, LitInt, LitStr, Meta, Result, Signature, Visibility};
+use syn::{Attribute, Error, Expr, Ident, LitInt, LitStr, Meta, Result, Signature, Visibility};
 
 pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream> {
-    let mut settings = parse_options(options)?;
+    let cuscope = match crate_name("cuscope") {
+        Ok(FoundCrate::Name(name)) => format_ident!("{name}"),
+        Ok(FoundCrate::Itself) | Err(_) => format_ident!("cuscope"),
+    };
+    let mut settings = parse_options(options, &cuscope)?;
     // The body stays as tokens, so that the compiler and not this macro reports mistakes in it.
     let parts = |input: ParseStream<'_>| {
         let attributes = input.call(Attribute::parse_outer)?;
@@ -26,10 +30,6 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
         settings.push(quote!(should_panic = ::core::option::Option::Some(#expected)));
     }
 
-    let cuscope = match crate_name("cuscope") {
-        Ok(FoundCrate::Name(name)) => format_ident!("{name}"),
-        Ok(FoundCrate::Itself) | Err(_) => format_ident!("cuscope"),
-    };
     let name = &signature.ident;
     let call = match signature.asyncness {
         Some(_) => quote!(::#cuscope::__private::block_on(#name())),
@@ -43,14 +43,20 @@ pub fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream
             #[allow(unused_mut)]
             let mut __test = ::#cuscope::__private::Test::new(::core::concat!(::core::module_path!(), "::", ::core::stringify!(#name)));
             #(__test.#settings;)*
-            __test.run(|| #call);
+            __test.run(|| {
+                #[allow(unused_imports)]
+                use ::#cuscope::__private::Outcome as _;
+                ::#cuscope::__private::Returned(#call).failure()
+            });
         }
     })
 }
 
 /// Turns each option into an assignment to a field of the runner's `Test`.
-fn parse_options(options: TokenStream) -> Result<Vec<TokenStream>> {
+fn parse_options(options: TokenStream, cuscope: &Ident) -> Result<Vec<TokenStream>> {
     let mut settings = Vec::new();
+    let mut driver = None;
+    let mut allowed = Vec::new();
     let parser = syn::meta::parser(|option| {
         let name = &option.path;
         settings.push(match name.get_ident().map(ToString::to_string).as_deref() {
@@ -61,14 +67,32 @@ fn parse_options(options: TokenStream) -> Result<Vec<TokenStream>> {
                 }
                 quote!(#name = ::core::option::Option::Some(#count))
             }
-            Some("simulator" | "allow_leaks") => quote!(#name = true),
+            Some(wanted @ ("simulator" | "gpu")) => {
+                if driver.replace(wanted.to_owned()).is_some_and(|earlier| earlier != wanted) {
+                    return Err(option.error("a test cannot need both the `simulator` and a real `gpu`"));
+                }
+                quote!(#name = true)
+            }
+            Some("allow") => {
+                if !option.input.peek(syn::token::Paren) {
+                    return Err(option.error("expected kinds of violation, as in `allow(Race, WrongContext)`"));
+                }
+                option.parse_nested_meta(|kind| {
+                    allowed.push(kind.path.require_ident()?.clone());
+                    Ok(())
+                })?;
+                quote!(#name = &[#(::#cuscope::sim::ViolationKind::#allowed),*])
+            }
+            Some("allow_leaks") => quote!(#name = true),
             Some("stderr") => {
                 let check: Expr = option.value()?.parse()?;
                 quote!(#name = #check)
             }
             _ => {
-                return Err(option
-                    .error("expected `devices = N`, `simulator`, `allow_leaks`, `repeat = N` or `stderr = function`"));
+                return Err(option.error(
+                    "expected `devices = N`, `simulator`, `gpu`, `allow(Kind, ..)`, `allow_leaks`, `repeat = N` or \
+                     `stderr = function`",
+                ));
             }
         });
         Ok(())

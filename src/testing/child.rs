@@ -1,23 +1,29 @@
 //! The child's side: sets up the driver, runs the body, and looks for what it left behind.
 
-use super::{BODY_BEGINS, DRIVER, FAILURES_BEGIN, FAILURES_END, Test, sim};
+use super::{BODY_BEGINS, DRIVER, FAILURES_BEGIN, FAILURES_END, Test, libcuda, sim};
 use crate::driver::{driver, is_started};
 use crate::release::finish_releases;
 use crate::release::leaks::live;
 use crate::{Context, scope};
+use cuscope_sim::__library::{Journal, join_run};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 pub(super) fn run(test: &Test, body: impl FnOnce() -> Option<String>) {
     let mut failures = Vec::new();
+    let mut runner = None;
     if std::env::var_os(DRIVER).is_some_and(|driver| driver == "sim") {
+        // Under `cuscope-sim run`, its options set the machine up first.
+        runner = libcuda::search_path().iter().find_map(|folder| join_run(folder));
         test.devices.into_iter().for_each(cuscope_sim::set_devices);
-        failures.extend(sim::install_for_test().err().map(|error| error.to_string()));
+        failures.extend(sim::install_for_test().err());
     }
     live::start_recording(|| Context::current().as_ref().map(Context::id));
     print!("{BODY_BEGINS}");
-    failures.extend(judge_body(test, body));
+    if failures.is_empty() {
+        failures.extend(judge_body(test, body));
+    }
 
     cuscope_sim::cancel_failures();
     failures.extend(unbalanced());
@@ -30,10 +36,7 @@ pub(super) fn run(test: &Test, body: impl FnOnce() -> Option<String>) {
             Some(live::describe_all()).filter(|ours| !ours.is_empty()).unwrap_or_else(cuscope_sim::live_resources);
         failures.extend(some_of("leak", leaks));
     }
-    cuscope_sim::print_violations();
-    let violations = cuscope_sim::take_violations();
-    failures
-        .extend(some_of("violation", violations.iter().map(|found| format!("{}: {found}", found.kind())).collect()));
+    failures.extend(some_of("violation", violations(test, runner)));
     print!("{FAILURES_BEGIN}{}{FAILURES_END}", failures.join("\n"));
     let _ = std::io::stdout().flush();
 }
@@ -51,6 +54,18 @@ fn judge_body(test: &Test, body: impl FnOnce() -> Option<String>) -> Option<Stri
         }
         (None, message) => Some(format!("the test panicked: {message}")),
     }
+}
+
+/// The violations that the test has not taken, and that neither it nor the runner allows. Later ones go to stderr.
+fn violations(test: &Test, mut runner: Option<Journal>) -> Vec<String> {
+    cuscope_sim::print_violations();
+    let mut violations = cuscope_sim::take_violations();
+    violations.retain(|found| !test.allow.contains(&found.kind()));
+    if let Some(runner) = &mut runner {
+        violations.iter().for_each(|found| runner.add_from_test(test.name, found.kind(), &found.to_string()));
+        violations.retain(|found| !runner.allows(found.kind()));
+    }
+    violations.iter().map(|found| format!("{}: {found}", found.kind())).collect()
 }
 
 fn unbalanced() -> Option<String> {

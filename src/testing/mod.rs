@@ -4,10 +4,13 @@
 //! the same program running only this test, and judges how that ends. In the child it runs the body.
 
 mod child;
+mod libcuda;
+mod outcome;
 mod parent;
 pub mod sim;
 
-use std::fmt::Debug;
+use cuscope_sim::ViolationKind;
+pub use outcome::{Outcome, Returned};
 
 /// Set in the child, to the name of its test.
 const CHILD: &str = "CUSCOPE_TEST_CHILD";
@@ -28,6 +31,8 @@ pub struct Test {
     pub devices: Option<usize>,
     pub repeat: Option<usize>,
     pub simulator: bool,
+    pub gpu: bool,
+    pub allow: &'static [ViolationKind],
     pub allow_leaks: bool,
     pub should_panic: Option<&'static str>,
     pub stderr: fn(&str),
@@ -42,36 +47,21 @@ impl Test {
             devices: None,
             repeat: None,
             simulator: false,
+            gpu: false,
+            allow: &[],
             allow_leaks: false,
             should_panic: None,
             stderr: |_| (),
         }
     }
 
+    /// `body` runs the test's function, and says why it failed.
     #[track_caller]
-    pub fn run<R: Outcome>(&self, body: impl FnOnce() -> R) {
+    pub fn run(&self, body: impl FnOnce() -> Option<String>) {
         if std::env::var_os(CHILD).is_some_and(|name| name == self.name) {
-            child::run(self, || body().failure());
+            child::run(self, body);
         } else if let Err(failure) = parent::run(self) {
             panic!("{failure}");
         }
-    }
-}
-
-/// What a test's body may return.
-pub trait Outcome {
-    /// Why the test failed, if it did.
-    fn failure(self) -> Option<String>;
-}
-
-impl Outcome for () {
-    fn failure(self) -> Option<String> {
-        None
-    }
-}
-
-impl<T: Outcome, E: Debug> Outcome for Result<T, E> {
-    fn failure(self) -> Option<String> {
-        self.map_or_else(|error| Some(format!("the test returned an error: {error:?}")), T::failure)
     }
 }

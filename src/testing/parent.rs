@@ -1,7 +1,8 @@
 //! The test runner's side: picks a driver, starts the child, and judges how it ended.
 
-use super::{BODY_BEGINS, CHILD, DRIVER, FAILURES_BEGIN, FAILURES_END, Test, sim};
+use super::{BODY_BEGINS, CHILD, DRIVER, FAILURES_BEGIN, FAILURES_END, Test, libcuda};
 use crate::driver::Source;
+use cuscope_sim::VIOLATION_PREFIX;
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -13,15 +14,16 @@ fn gpus() -> &'static Result<Vec<String>, String> {
         let driver = Source::Installed.open()?;
         (0..driver.device_count()?).map(|ordinal| driver.device_name(driver.device(ordinal)?)).collect()
     };
-    GPUS.get_or_init(|| match sim::installed_copy() {
-        Some(_) => Err("the installed libcuda is the simulator".to_owned()),
-        None => names().map_err(|error| error.to_string()),
+    GPUS.get_or_init(|| match libcuda::is_simulated() {
+        true => Err("the installed libcuda is the simulator".to_owned()),
+        false => names().map_err(|error| error.to_string()),
     })
 }
 
 /// The name of the GPU to run on, or `None` for the simulator.
 fn choose_gpu(test: &Test) -> Result<Option<&'static str>, String> {
     let is_forced = match std::env::var_os(DRIVER).unwrap_or_default().to_str() {
+        Some("sim") if test.gpu => return Err(format!("not run: the test needs a real GPU, but {DRIVER}=sim")),
         Some("sim") => return Ok(None),
         Some("gpu") => true,
         Some("auto" | "") => false,
@@ -40,6 +42,8 @@ fn choose_gpu(test: &Test) -> Result<Option<&'static str>, String> {
     };
     if is_forced {
         Err(format!("not run: {DRIVER}=gpu, but the test needs {needed} GPU(s): {shortage}"))
+    } else if test.gpu {
+        Err(format!("not run: the test needs {needed} real GPU(s): {shortage}"))
     } else {
         Ok(None)
     }
@@ -57,7 +61,9 @@ pub(super) fn run(test: &Test) -> Result<(), String> {
 
 fn run_child(test: &Test, on_gpu: bool) -> Result<(), String> {
     let output = std::env::current_exe().and_then(|program| {
-        Command::new(program)
+        let mut child = Command::new(program);
+        let _folder = if on_gpu { None } else { libcuda::offer_to(&mut child)? };
+        child
             .args([test.name, "--exact", "--include-ignored", "--nocapture", "--test-threads=1"])
             .envs([(CHILD, test.name), (DRIVER, if on_gpu { "gpu" } else { "sim" })])
             .stdin(Stdio::null())
@@ -77,8 +83,9 @@ fn run_child(test: &Test, on_gpu: bool) -> Result<(), String> {
     if !output.status.success() {
         failures.push(format!("the test's process ended with {}", output.status));
     }
-    let late = stderr.lines().filter_map(|line| line.split_once(cuscope_sim::VIOLATION_PREFIX));
-    failures.extend(late.map(|(_, violation)| format!("violation: {violation}")));
+    let is_allowed = |violation: &str| test.allow.iter().any(|kind| violation.starts_with(&format!("{kind}: ")));
+    let late = stderr.lines().filter_map(|line| Some(line.split_once(VIOLATION_PREFIX)?.1));
+    failures.extend(late.filter(|violation| !is_allowed(violation)).map(|violation| format!("violation: {violation}")));
     if !failures.is_empty() {
         return Err(failures.join("\n"));
     }

@@ -14,6 +14,7 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+use super::libcuda;
 use crate::driver::{self, Source, installed};
 use crate::error::Result;
 use std::ffi::c_void;
@@ -46,29 +47,13 @@ pub fn driver_symbol(name: &str) -> Option<*const c_void> {
     if is_active() { cuscope_sim::symbol(name) } else { installed::loaded(name).ok()? }
 }
 
-/// The installed `libcuda` is the simulator, and passes its calls on to this copy.
+/// cuscope's calls go through the process's `libcuda`, which passes them on to this copy.
 static FORWARDED: AtomicBool = AtomicBool::new(false);
 
-type Lookup = unsafe extern "C" fn(*const u8, usize) -> *const c_void;
-
-/// If the installed `libcuda` is the simulator, its function that makes it forward all calls.
-pub(super) fn installed_copy() -> Option<unsafe extern "C" fn(Lookup)> {
-    let address = installed::loaded("cuscope_sim_forward_to").ok()??;
-    // SAFETY: the simulator's library defines the symbol with this signature.
-    Some(unsafe { std::mem::transmute::<*const c_void, unsafe extern "C" fn(Lookup)>(address) })
-}
-
-/// Chooses the simulator. If it is also the installed `libcuda`, our calls go through that, and so
-/// do other libraries'. All then meet in the copy that the test controls.
-pub(super) fn install_for_test() -> Result<()> {
-    unsafe extern "C" fn lookup(name: *const u8, len: usize) -> *const c_void {
-        // SAFETY: the library passes the parts of a `str`.
-        cuscope_sim::__library::find(unsafe { std::str::from_utf8_unchecked(std::slice::from_raw_parts(name, len)) })
-    }
-    if let Some(forward_to) = installed_copy() {
-        // SAFETY: `lookup` is what the function asks for, and lives as long as the program.
-        unsafe { forward_to(lookup) };
-        FORWARDED.store(true, SeqCst);
-    }
-    install()
+/// Chooses the simulator, for cuscope and for every library that loads `libcuda`.
+pub(super) fn install_for_test() -> std::result::Result<(), String> {
+    let is_forwarding = libcuda::take_over()?;
+    // A program that is linked to the driver is tested through that link.
+    FORWARDED.store(is_forwarding && cfg!(feature = "cust-raw"), SeqCst);
+    install().map_err(|error| error.to_string())
 }

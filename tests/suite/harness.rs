@@ -76,6 +76,29 @@ mod bad {
         }
     }
 
+    #[cuscope::test(allow(Race))]
+    #[ignore = "fails on purpose"]
+    fn allows_another_kind() {
+        super::use_a_stale_event();
+    }
+
+    #[cuscope::test]
+    #[ignore = "fails on purpose"]
+    fn returns_an_error_with_no_message() -> std::result::Result<(), [u8; 2]> {
+        Err([4, 2])
+    }
+
+    #[cuscope::test]
+    #[ignore = "fails on purpose"]
+    async fn returns_a_boxed_error() -> std::result::Result<(), Box<dyn std::error::Error>> {
+        Ok("x".parse::<u8>().map(drop)?)
+    }
+
+    #[cuscope::test(gpu, devices = 64)]
+    #[ignore = "fails on purpose"]
+    #[should_panic]
+    fn needs_too_many_gpus() {}
+
     #[cuscope::test(stderr = crate::support::silent)]
     #[ignore = "fails on purpose"]
     fn is_noisy() {
@@ -86,6 +109,34 @@ mod bad {
 #[cuscope::test(devices = 64)]
 async fn the_simulator_has_as_many_devices_as_asked_for() {
     assert_eq!(cuscope::Device::count().unwrap(), 64);
+}
+
+fn use_a_stale_event() {
+    cuscope::Device::count().unwrap();
+    crate::support::cu::code!(cuEventQuery(0x1230));
+}
+
+#[cuscope::test(simulator, allow(StaleHandle), allow(Race, InvalidRelease))]
+fn allowed_kinds_do_not_fail_a_test_even_at_exit() {
+    extern "C" fn handler() {
+        crate::support::cu::code!(cuDevicePrimaryCtxRelease_v2(0));
+    }
+    use_a_stale_event();
+    // SAFETY: the handler is a plain function.
+    unsafe { libc::atexit(handler) };
+}
+
+#[cuscope::test(gpu)]
+#[ignore = "needs a GPU"]
+fn a_test_that_needs_a_gpu_gets_one() -> cuscope::Result<()> {
+    assert!(!cuscope::sim::is_active() && !cuscope::Device::get(0)?.name()?.contains("simulated"));
+    Ok(())
+}
+
+#[test]
+fn a_test_that_needs_a_gpu_fails_without_one() {
+    assert_fails("bad::needs_too_many_gpus", "auto", &["not run: the test needs 64 real GPU(s)"]);
+    assert_fails("a_test_that_needs_a_gpu_gets_one", "sim", &["not run: the test needs a real GPU"]);
 }
 
 /// Runs one test of this module, and returns whether it passed and all that it printed.
@@ -126,7 +177,10 @@ mod fails_with_its_cause {
         breaks_a_rule_at_exit: "violation: invalid-release: cuDevicePrimaryCtxRelease";
         crashes_at_exit: "SIGABRT";
         exits_early: "ended before its body did";
-        returns_an_error: "returned an error: NoDevice";
+        returns_an_error: "returned an error: NoDevice", "its message: no CUDA device is visible";
+        returns_a_boxed_error: "InvalidDigit", "its message: invalid digit found in string";
+        returns_an_error_with_no_message: "returned an error: [4, 2]";
+        allows_another_kind: "violation: stale-handle: cuEventQuery";
         panics: "panicked: on purpose", "printed first";
         leaks_in_place_of_a_panic: "did not panic", "leak: the context";
         panics_with_another_message: "\"that\", which does not contain \"this\"";
