@@ -1,5 +1,9 @@
-//! cudarc and cust beside cuscope. Run these on a GPU, or with the simulator's `libcuda` on the
-//! library search path, which is how those crates reach the simulator.
+//! cudarc and cust beside cuscope. cust is linked to `libcuda`, so this program starts only where there is one: on a
+//! machine with a driver, or under `cuscope-sim run`.
+
+// Here as well, so that the bundle has it without another program.
+#[path = "cudarc.rs"]
+mod cudarc_alone;
 
 use cudarc::driver::{CudaContext, DevicePtrMut, result::ctx, sys::CUcontext};
 use cuscope::{Context, ContextBound, DeviceBuffer, Stream, sim, with_context};
