@@ -69,9 +69,48 @@ fn is_telling(frame: &str) -> bool {
     !frame.contains("/rustc/") && !["<unknown>", "core::", "std::"].iter().any(|start| frame.starts_with(start))
 }
 
+/// For a frame in a crate from a registry, its text without the folder that cargo keeps such crates in.
+fn in_dependency(frame: &str) -> Option<String> {
+    let (start, path) = frame.split_once("/registry/src/")?;
+    Some(format!("{} ({}", start.rsplit_once(" (")?.0, path.split_once('/')?.1))
+}
+
 impl fmt::Display for Callers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let callers: Vec<&str> = self.0.iter().map(String::as_str).filter(|frame| is_telling(frame)).take(5).collect();
+        // From this frame on, Rust starts the thread or the test.
+        let frames = self.0.iter().take_while(|frame| !frame.contains("__rust_begin_short_backtrace"));
+        let mut frames = frames.filter(|frame| is_telling(frame)).peekable();
+        let mut callers = Vec::new();
+        while let Some(frame) = frames.next().filter(|_| callers.len() < 5) {
+            match in_dependency(frame) {
+                // Of the frames inside a crate such as cudarc, only the one that the program called is shown.
+                Some(_) if frames.peek().is_some_and(|caller| in_dependency(caller).is_some()) => {}
+                Some(shortened) => callers.push(shortened),
+                None => callers.push(frame.clone()),
+            }
+        }
         f.write_str(&if callers.is_empty() { "code without symbols".to_owned() } else { callers.join(" < ") })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Callers;
+
+    #[test]
+    fn callers_lead_from_a_dependency_to_the_program() {
+        let frames = [
+            "cudarc::sys::cuMemFree (/home/a/.cargo/registry/src/index-1/cudarc-0.19.10/src/sys.rs:1:1)",
+            "cudarc::Slice::drop (/home/a/.cargo/registry/src/index-1/cudarc-0.19.10/src/core.rs:2:1)",
+            "core::mem::drop (/rustc/59807616/library/core/src/mem/mod.rs:3:1)",
+            "app::frees (./src/lib.rs:4:1)",
+            "app::frees::{{closure}} (./src/lib.rs:5:1)",
+            "test::__rust_begin_short_backtrace (/rustc/59807616/library/test/src/lib.rs:6:1)",
+            "start_thread",
+        ];
+        let callers = Callers(frames.map(str::to_owned).to_vec());
+        let shown = "cudarc::Slice::drop (cudarc-0.19.10/src/core.rs:2:1) < app::frees (./src/lib.rs:4:1) \
+                     < app::frees::{{closure}} (./src/lib.rs:5:1)";
+        assert_eq!((&*callers.to_string(), callers.test()), (shown, Some("app::frees")));
     }
 }
