@@ -1,6 +1,11 @@
 //! `#[cuscope::test]` fails the tests that it should. The ones in `bad` are run from here.
 
 use std::process::Command;
+#[cfg(target_os = "linux")]
+use {
+    cuscope::sim::ViolationKind,
+    cuscope_sim::__library::{Entry, Level, Settings},
+};
 
 mod bad {
     use crate::support::cu::must;
@@ -94,6 +99,12 @@ mod bad {
         Ok("x".parse::<u8>().map(drop)?)
     }
 
+    #[cuscope::test]
+    #[ignore = "fails on purpose"]
+    fn expects_five_devices() {
+        assert_eq!(cuscope::Device::count(), Ok(5));
+    }
+
     #[cuscope::test(gpu, devices = 64)]
     #[ignore = "fails on purpose"]
     #[should_panic]
@@ -139,11 +150,15 @@ fn a_test_that_needs_a_gpu_fails_without_one() {
     assert_fails("a_test_that_needs_a_gpu_gets_one", "sim", &["not run: the test needs a real GPU"]);
 }
 
-/// Runs one test of this module, and returns whether it passed and all that it printed.
-fn run(test: &str, driver: &str) -> (bool, String) {
+fn command(test: &str, driver: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args([&format!("harness::{test}"), "--exact", "--include-ignored"]).env("CUSCOPE_TEST_DRIVER", driver);
-    let output = command.output().unwrap();
+    command
+}
+
+/// Runs one test of this module, and returns whether it passed and all that it printed.
+fn run(test: &str, driver: &str) -> (bool, String) {
+    let output = command(test, driver).output().unwrap();
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
@@ -184,6 +199,7 @@ mod fails_with_its_cause {
         panics: "panicked: on purpose", "printed first";
         leaks_in_place_of_a_panic: "did not panic", "leak: the context";
         panics_with_another_message: "\"that\", which does not contain \"this\"";
+        expects_five_devices: "left: Ok(2)";
         is_noisy: "noise";
     }
 }
@@ -195,4 +211,34 @@ fn the_driver_is_named_and_can_be_forced() {
     assert!(passed && output.contains(&format!("{test} runs on the simulator")), "{output}");
     assert_fails(test, "gpu", &["not run", "needs 64 GPU(s)"]);
     assert_fails(test, "cpu", &["`gpu`, `sim` or `auto`"]);
+}
+
+/// Runs a test as `cuscope-sim run --devices 5 --allow KINDS` does. Returns whether it passed, and what it reported.
+#[cfg(target_os = "linux")]
+fn under_the_runner(test: &str, allowed: &[ViolationKind]) -> (bool, Vec<Entry>) {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = Settings { devices: Some(5), allowed: allowed.to_vec(), ..Settings::default() };
+    settings.write(folder.path()).unwrap();
+    let rest = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    let output = command(test, "sim").env("LD_LIBRARY_PATH", format!("{}:{rest}", folder.path().display())).output();
+    let reports = Entry::read_all(folder.path()).unwrap().expect("the test joins the run");
+    (output.unwrap().status.success(), reports.map(Result::unwrap).collect())
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_runner_sets_a_test_up_unless_the_test_does() {
+    assert!(under_the_runner("bad::expects_five_devices", &[]).0);
+    assert!(under_the_runner("the_simulator_has_as_many_devices_as_asked_for", &[]).0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_runner_learns_of_a_tests_violations_and_can_allow_them() {
+    for (allowed, level) in [(&[][..], Level::Violation), (&[ViolationKind::StaleHandle], Level::Allowed)] {
+        let (passed, reports) = under_the_runner("bad::allows_another_kind", allowed);
+        let [report] = &reports[..] else { panic!("{reports:?}") };
+        assert_eq!((passed, report.level), (level == Level::Allowed, level));
+        assert!(report.place.starts_with("test harness::bad::allows_another_kind in "), "{report:?}");
+    }
 }

@@ -13,7 +13,7 @@ use std::str::FromStr;
 const FILE: &str = "cuscope-sim.settings";
 
 /// The options of `cuscope-sim run`. `None` leaves the simulator's default.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 #[allow(missing_docs)]
 pub struct Settings {
     pub devices: Option<usize>,
