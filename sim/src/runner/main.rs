@@ -4,7 +4,9 @@
 mod run;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-use run::main;
+fn main() -> std::process::ExitCode {
+    run::main()
+}
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 fn main() -> std::process::ExitCode {
