@@ -1,10 +1,10 @@
 //! The functions that programs call, made from the table, and their lookup by name.
 
 use super::location::RawLocation;
-use super::pointer::{HostFn, Opaque, Ptr, StreamCallback};
+use super::pointer::{EdgeData, HostFn, Opaque, Ptr, StreamCallback};
 use super::{
-    contexts, copies, devices, events, fills, functions, graphs, green, launches, libraries, lookup, managed, memory,
-    modules, occupancy, pointers, pools, settings, streams,
+    captures, contexts, copies, devices, events, fills, functions, graphs, green, launches, libraries, lookup, managed,
+    memory, modules, occupancy, pointers, pools, settings, streams, user_objects,
 };
 use crate::model::*;
 use std::collections::HashMap;

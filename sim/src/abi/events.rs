@@ -7,7 +7,8 @@ use crate::model::{Call, EventHandle, StreamHandle};
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
 const ALL_FLAGS: u32 = 7;
-const WAIT_EXTERNAL: u32 = 1;
+/// `CU_EVENT_RECORD_EXTERNAL` and `CU_EVENT_WAIT_EXTERNAL`.
+const EXTERNAL: u32 = 1;
 
 pub fn create(call: &mut Call, out: Ptr<EventHandle>, flags: u32) -> Answer {
     let context = call.working_context()?;
@@ -21,15 +22,23 @@ pub fn destroy(call: &mut Call, event: EventHandle) -> Answer {
 }
 
 pub fn record(call: &mut Call, event: EventHandle, stream: StreamHandle) -> Answer {
+    record_with_flags(call, event, stream, 0)
+}
+
+pub fn record_with_flags(call: &mut Call, event: EventHandle, stream: StreamHandle, flags: u32) -> Answer {
     let stream = call.stream(stream)?;
-    call.record_event(event, stream)
+    match flags {
+        0 => call.record_event(event, stream),
+        EXTERNAL => call.record_event_in_graph(event, stream),
+        _ => Err(Code::INVALID_VALUE),
+    }
 }
 
 pub fn wait(call: &mut Call, stream: StreamHandle, event: EventHandle, flags: u32) -> Answer {
     let stream = call.stream(stream)?;
     match flags {
         0 => call.wait_for_event(stream, event),
-        WAIT_EXTERNAL => Err(call.not_simulated("CU_EVENT_WAIT_EXTERNAL")),
+        EXTERNAL => call.wait_for_event_in_graph(stream, event),
         _ => Err(Code::INVALID_VALUE),
     }
 }

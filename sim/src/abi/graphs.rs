@@ -1,40 +1,221 @@
-//! Stream capture and graphs.
+//! Graphs, their executables, and their memory.
 
-use super::pointer::Ptr;
-use crate::code::{Answer, Code};
-use crate::model::{Call, CaptureMode, GraphHandle, StreamHandle};
+use super::pointer::{EdgeData, Ptr};
+use crate::code::{Answer, Code, require};
+use crate::model::{Call, ExecutableHandle, ExecutableOptions, GraphHandle, NodeHandle, StreamHandle};
+use std::ffi::c_char;
 
-pub fn exchange_mode(call: &mut Call, mode: Ptr<i32>) -> Answer {
-    mode.put(call.exchange_capture_mode(mode.get()?))
+// `CUgraphInstantiate_flags`.
+const AUTO_FREE_ON_LAUNCH: u64 = 1;
+const UPLOAD: u64 = 2;
+const DEVICE_LAUNCH: u64 = 4;
+const USE_NODE_PRIORITY: u64 = 8;
+
+// `CUgraphMem_attribute`.
+const USED_NOW: u32 = 0;
+const USED_HIGHEST: u32 = 1;
+const RESERVED_NOW: u32 = 2;
+const RESERVED_HIGHEST: u32 = 3;
+
+// `CUgraphInstantiateResult` and `CUgraphExecUpdateResult` both begin with these.
+const DONE: i32 = 0;
+const OTHER_ERROR: i32 = 1;
+
+/// `CUDA_GRAPH_INSTANTIATE_PARAMS`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Instantiation {
+    flags: u64,
+    upload_stream: StreamHandle,
+    error_node: NodeHandle,
+    result: i32,
 }
 
-pub fn capture_status(call: &mut Call, stream: StreamHandle, out: Ptr<i32>) -> Answer {
-    let stream = call.stream(stream)?;
-    out.put(call.capture_status(stream)?)
+/// `CUgraphExecUpdateResultInfo`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct UpdateResult {
+    result: i32,
+    error_node: NodeHandle,
+    error_from_node: NodeHandle,
 }
 
-pub fn begin_capture(call: &mut Call, stream: StreamHandle, mode: i32) -> Answer {
-    let stream = call.stream(stream)?;
-    let modes = [CaptureMode::Global, CaptureMode::ThreadLocal, CaptureMode::Relaxed];
-    call.begin_capture(stream, modes.into_iter().find(|&known| known as i32 == mode).ok_or(Code::INVALID_VALUE)?)
+/// Stores a list as the calls on graphs do: as much of it as there is room for, and `blank` in the rest of the room.
+///
+/// # Safety
+/// `out` must be null, or have room for so many.
+unsafe fn put_list<T: Copy>(out: Ptr<T>, room: usize, list: impl Iterator<Item = T>, blank: T) -> Answer {
+    // SAFETY: the caller's promise.
+    if out.is_null() { Ok(()) } else { unsafe { out.put_all(list.chain(std::iter::repeat(blank)).take(room)) } }
 }
 
-pub fn end_capture(call: &mut Call, stream: StreamHandle, out: Ptr<GraphHandle>) -> Answer {
-    let stream = call.stream(stream)?;
-    out.put(GraphHandle(0))?;
-    out.put(call.graph_from_capture(stream)?)
+pub fn nodes(call: &mut Call, graph: GraphHandle, out: Ptr<NodeHandle>, count: Ptr<usize>) -> Answer {
+    let nodes = call.graph_nodes(graph)?;
+    let room = if out.is_null() { nodes.len() } else { count.get()? };
+    // SAFETY: `count` has the length of the array.
+    unsafe { put_list(out, room, nodes.iter().copied(), NodeHandle::NULL) }?;
+    count.put(nodes.len().min(room))
 }
 
-pub fn instantiate(call: &mut Call, out: Ptr<GraphHandle>, graph: GraphHandle, _flags: u64) -> Answer {
-    out.check_not_null()?;
-    out.put(call.instantiate_graph(graph)?)
+pub fn edges(
+    call: &mut Call,
+    graph: GraphHandle,
+    from: Ptr<NodeHandle>,
+    to: Ptr<NodeHandle>,
+    count: Ptr<usize>,
+) -> Answer {
+    edges_with_data(call, graph, from, to, Ptr::NULL, count)
 }
 
-pub fn replay(call: &mut Call, graph: GraphHandle, stream: StreamHandle) -> Answer {
-    let stream = call.stream(stream)?;
-    call.replay_graph(graph, stream)
+pub fn edges_with_data(
+    call: &mut Call,
+    graph: GraphHandle,
+    from: Ptr<NodeHandle>,
+    to: Ptr<NodeHandle>,
+    data: Ptr<EdgeData>,
+    count: Ptr<usize>,
+) -> Answer {
+    let edges = call.graph_edges(graph)?;
+    require(from.is_null() == to.is_null() && (data.is_null() || !from.is_null()), Code::INVALID_VALUE)?;
+    let room = if from.is_null() { edges.len() } else { count.get()? };
+    // SAFETY: `count` has the length of the three arrays.
+    unsafe {
+        put_list(from, room, edges.iter().map(|&(from, _)| from), NodeHandle::NULL)?;
+        put_list(to, room, edges.iter().map(|&(_, to)| to), NodeHandle::NULL)?;
+        put_list(data, room, std::iter::empty(), [0; 8])?;
+    }
+    count.put(edges.len().min(room))
+}
+
+pub fn node_type(call: &mut Call, node: NodeHandle, out: Ptr<i32>) -> Answer {
+    out.put(call.node_type(node)? as i32)
 }
 
 pub fn destroy(call: &mut Call, graph: GraphHandle) -> Answer {
     call.destroy_graph(graph)
+}
+
+fn check_flags(flags: u64) -> Answer<ExecutableOptions> {
+    let options = ExecutableOptions {
+        frees_on_launch: flags & AUTO_FREE_ON_LAUNCH != 0,
+        is_for_devices: flags & DEVICE_LAUNCH != 0,
+        uses_node_priority: flags & USE_NODE_PRIORITY != 0,
+    };
+    let is_valid = flags == flags_of(options) && !(options.frees_on_launch && options.is_for_devices);
+    require(is_valid, Code::INVALID_VALUE).map(|()| options)
+}
+
+fn flags_of(options: ExecutableOptions) -> u64 {
+    let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
+    flag(options.frees_on_launch, AUTO_FREE_ON_LAUNCH)
+        | flag(options.is_for_devices, DEVICE_LAUNCH)
+        | flag(options.uses_node_priority, USE_NODE_PRIORITY)
+}
+
+/// The oldest form. With no flags, no node can be at fault, and there is nothing to log.
+pub fn instantiate_with_log(
+    call: &mut Call,
+    out: Ptr<ExecutableHandle>,
+    graph: GraphHandle,
+    _error_node: Ptr<NodeHandle>,
+    _log: Ptr<c_char>,
+    _log_len: usize,
+) -> Answer {
+    instantiate(call, out, graph, 0)
+}
+
+pub fn instantiate(call: &mut Call, out: Ptr<ExecutableHandle>, graph: GraphHandle, flags: u64) -> Answer {
+    out.check_not_null()?;
+    out.put(call.instantiate(graph, check_flags(flags)?)?)
+}
+
+pub fn instantiate_with_parameters(
+    call: &mut Call,
+    out: Ptr<ExecutableHandle>,
+    graph: GraphHandle,
+    parameters: Ptr<Instantiation>,
+) -> Answer {
+    let given = parameters.get()?;
+    let answer = |result: i32, error_node: NodeHandle| parameters.put(Instantiation { result, error_node, ..given });
+    answer(OTHER_ERROR, NodeHandle::NULL)?;
+    call.check_graph(graph)?;
+    if check_flags(given.flags & !UPLOAD)?.is_for_devices
+        && let Some((cause, node)) = call.unfit_for_devices(graph)
+    {
+        answer(cause as i32, node)?;
+    }
+    instantiate(call, out, graph, given.flags & !UPLOAD)?;
+    if given.flags & UPLOAD != 0 {
+        let executable = out.get()?;
+        upload(call, executable, given.upload_stream).inspect_err(|_| _ = call.destroy_executable(executable))?;
+    }
+    answer(DONE, NodeHandle::NULL)
+}
+
+pub fn flags(call: &mut Call, executable: ExecutableHandle, out: Ptr<u64>) -> Answer {
+    out.put(flags_of(call.executable_options(executable)?))
+}
+
+/// Makes an update, and gives both the call's answer and its details.
+fn try_update(call: &mut Call, executable: ExecutableHandle, graph: GraphHandle) -> (Answer, UpdateResult) {
+    let (answer, result, error_node) = match call.update(executable, graph) {
+        Ok(None) => (Ok(()), DONE, NodeHandle::NULL),
+        Ok(Some((change, node))) => (Err(Code::GRAPH_EXEC_UPDATE_FAILURE), change as i32, node),
+        Err(code) => (Err(code), OTHER_ERROR, NodeHandle::NULL),
+    };
+    (answer, UpdateResult { result, error_node, error_from_node: NodeHandle::NULL })
+}
+
+pub fn update_v1(
+    call: &mut Call,
+    executable: ExecutableHandle,
+    graph: GraphHandle,
+    error_node: Ptr<NodeHandle>,
+    result: Ptr<i32>,
+) -> Answer {
+    error_node.check_not_null().and(result.check_not_null())?;
+    let (answer, details) = try_update(call, executable, graph);
+    error_node.put(details.error_node).and(result.put(details.result)).and(answer)
+}
+
+pub fn update(call: &mut Call, executable: ExecutableHandle, graph: GraphHandle, out: Ptr<UpdateResult>) -> Answer {
+    out.check_not_null()?;
+    let (answer, details) = try_update(call, executable, graph);
+    out.put(details).and(answer)
+}
+
+pub fn upload(call: &mut Call, executable: ExecutableHandle, stream: StreamHandle) -> Answer {
+    let stream = call.stream(stream)?;
+    call.upload(executable, stream)
+}
+
+pub fn replay(call: &mut Call, executable: ExecutableHandle, stream: StreamHandle) -> Answer {
+    let stream = call.stream(stream)?;
+    call.replay(executable, stream)
+}
+
+pub fn destroy_executable(call: &mut Call, executable: ExecutableHandle) -> Answer {
+    call.destroy_executable(executable)
+}
+
+pub fn memory_attribute(call: &mut Call, device: i32, attribute: u32, out: Ptr<u64>) -> Answer {
+    // Graphs use all that is reserved for them, until it is trimmed.
+    let reserved = call.graph_usage(call.device(device)?).reserved;
+    match attribute {
+        USED_NOW | RESERVED_NOW => out.put(reserved.now),
+        USED_HIGHEST | RESERVED_HIGHEST => out.put(reserved.highest),
+        _ => Err(Code::INVALID_VALUE),
+    }
+}
+
+pub fn set_memory_attribute(call: &mut Call, device: i32, attribute: u32, value: Ptr<u64>) -> Answer {
+    let usage = call.graph_usage(call.device(device)?);
+    require(matches!(attribute, USED_HIGHEST | RESERVED_HIGHEST) && value.get()? == 0, Code::INVALID_VALUE)?;
+    usage.reserved.reset_highest();
+    Ok(())
+}
+
+pub fn trim_memory(call: &mut Call, device: i32) -> Answer {
+    call.graph_usage(call.device(device)?).trim_to(0);
+    Ok(())
 }

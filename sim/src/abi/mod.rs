@@ -1,6 +1,7 @@
 //! The driver's C interface. Each function here reads and checks its arguments, asks the model, and
 //! writes the results. It decides nothing else.
 
+mod captures;
 mod contexts;
 mod copies;
 mod devices;
@@ -25,6 +26,7 @@ mod pools;
 mod settings;
 mod streams;
 mod table;
+mod user_objects;
 
 pub(crate) use entry_points::simulated_function;
 pub use entry_points::{ENTRY_POINTS, symbol, symbol_or_stub};

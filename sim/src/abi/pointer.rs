@@ -128,3 +128,6 @@ impl Ptr<c_char> {
 
 /// A `const void *` result.
 pub type Opaque = *const c_void;
+
+/// `CUgraphEdgeData`. It is all zeros for an ordinary edge.
+pub type EdgeData = [u8; 8];

@@ -148,6 +148,7 @@ macro_rules! with_entry_points {
                 cuEventElapsedTime 2000 (out: Ptr<f32>, start: EventHandle, end: EventHandle) = events::elapsed;
                 cuEventElapsedTime_v2 12080 (out: Ptr<f32>, start: EventHandle, end: EventHandle) = events::elapsed;
             }
+            cuEventRecordWithFlags { cuEventRecordWithFlags 11010, per_thread cuEventRecordWithFlags_ptsz 11010 (event: EventHandle, stream: StreamHandle, flags: u32) = events::record_with_flags; }
 
             cuMemGetInfo {
                 cuMemGetInfo 2000;
@@ -338,17 +339,53 @@ macro_rules! with_entry_points {
             cuLaunchCooperativeKernel { cuLaunchCooperativeKernel 9000, per_thread cuLaunchCooperativeKernel_ptsz 9000 (function: FunctionHandle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32, shared: u32, stream: StreamHandle, args: Ptr<Ptr<u8>>) = launches::launch_cooperative; }
             cuLaunchKernelEx { cuLaunchKernelEx 11060, per_thread cuLaunchKernelEx_ptsz 11060 (config: Ptr<launches::Config>, function: FunctionHandle, args: Ptr<Ptr<u8>>, extra: Ptr<Ptr<u8>>) = launches::launch_with_config; }
 
-            cuThreadExchangeStreamCaptureMode { cuThreadExchangeStreamCaptureMode 10010 (mode: Ptr<i32>) = graphs::exchange_mode; }
-            cuStreamIsCapturing { cuStreamIsCapturing 10000, per_thread cuStreamIsCapturing_ptsz 10000 (stream: StreamHandle, out: Ptr<i32>) = graphs::capture_status; }
+            cuThreadExchangeStreamCaptureMode { cuThreadExchangeStreamCaptureMode 10010 (mode: Ptr<i32>) = captures::exchange_mode; }
+            cuStreamIsCapturing { cuStreamIsCapturing 10000, per_thread cuStreamIsCapturing_ptsz 10000 (stream: StreamHandle, out: Ptr<i32>) = captures::status; }
             cuStreamBeginCapture {
-                cuStreamBeginCapture 10000, per_thread cuStreamBeginCapture_ptsz 10000;
-                cuStreamBeginCapture_v2 10010, per_thread cuStreamBeginCapture_v2_ptsz 10010 (stream: StreamHandle, mode: i32) = graphs::begin_capture;
+                cuStreamBeginCapture 10000, per_thread cuStreamBeginCapture_ptsz 10000 (stream: StreamHandle) = captures::begin_global;
+                cuStreamBeginCapture_v2 10010, per_thread cuStreamBeginCapture_v2_ptsz 10010 (stream: StreamHandle, mode: i32) = captures::begin;
             }
-            cuStreamEndCapture { cuStreamEndCapture 10000, per_thread cuStreamEndCapture_ptsz 10000 (stream: StreamHandle, out: Ptr<GraphHandle>) = graphs::end_capture; }
-            cuGraphInstantiateWithFlags { cuGraphInstantiateWithFlags 11040 (out: Ptr<GraphHandle>, graph: GraphHandle, flags: u64) = graphs::instantiate; }
-            cuGraphLaunch { cuGraphLaunch 10000, per_thread cuGraphLaunch_ptsz 10000 (graph: GraphHandle, stream: StreamHandle) = graphs::replay; }
+            cuStreamEndCapture { cuStreamEndCapture 10000, per_thread cuStreamEndCapture_ptsz 10000 (stream: StreamHandle, out: Ptr<GraphHandle>) = captures::end; }
+            cuStreamGetCaptureInfo {
+                cuStreamGetCaptureInfo 10010, per_thread cuStreamGetCaptureInfo_ptsz 10010 (stream: StreamHandle, status: Ptr<i32>, id: Ptr<u64>) = captures::status_and_id;
+                cuStreamGetCaptureInfo_v2 11030, per_thread cuStreamGetCaptureInfo_v2_ptsz 11030 (stream: StreamHandle, status: Ptr<i32>, id: Ptr<u64>, graph: Ptr<GraphHandle>, nodes: Ptr<Opaque>, count: Ptr<usize>) = captures::info;
+                cuStreamGetCaptureInfo_v3 12030, per_thread cuStreamGetCaptureInfo_v3_ptsz 12030 (stream: StreamHandle, status: Ptr<i32>, id: Ptr<u64>, graph: Ptr<GraphHandle>, nodes: Ptr<Opaque>, edges: Ptr<Opaque>, count: Ptr<usize>) = captures::info_with_edges;
+            }
+            cuStreamUpdateCaptureDependencies {
+                cuStreamUpdateCaptureDependencies 11030, per_thread cuStreamUpdateCaptureDependencies_ptsz 11030 (stream: StreamHandle, nodes: Ptr<NodeHandle>, count: usize, flags: u32) = captures::set_dependencies;
+                cuStreamUpdateCaptureDependencies_v2 12030, per_thread cuStreamUpdateCaptureDependencies_v2_ptsz 12030 (stream: StreamHandle, nodes: Ptr<NodeHandle>, edges: Ptr<EdgeData>, count: usize, flags: u32) = captures::set_dependencies_with_edges;
+            }
+
+            cuGraphInstantiateWithFlags { cuGraphInstantiateWithFlags 11040 (out: Ptr<ExecutableHandle>, graph: GraphHandle, flags: u64) = graphs::instantiate; }
+            cuGraphLaunch { cuGraphLaunch 10000, per_thread cuGraphLaunch_ptsz 10000 (executable: ExecutableHandle, stream: StreamHandle) = graphs::replay; }
             cuGraphDestroy { cuGraphDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
-            cuGraphExecDestroy { cuGraphExecDestroy 10000 (graph: GraphHandle) = graphs::destroy; }
+            cuGraphExecDestroy { cuGraphExecDestroy 10000 (executable: ExecutableHandle) = graphs::destroy_executable; }
+            cuDeviceGetGraphMemAttribute { cuDeviceGetGraphMemAttribute 11040 (device: i32, attribute: u32, out: Ptr<u64>) = graphs::memory_attribute; }
+            cuDeviceGraphMemTrim { cuDeviceGraphMemTrim 11040 (device: i32) = graphs::trim_memory; }
+            cuDeviceSetGraphMemAttribute { cuDeviceSetGraphMemAttribute 11040 (device: i32, attribute: u32, value: Ptr<u64>) = graphs::set_memory_attribute; }
+            cuGraphExecGetFlags { cuGraphExecGetFlags 12000 (executable: ExecutableHandle, out: Ptr<u64>) = graphs::flags; }
+            cuGraphExecUpdate {
+                cuGraphExecUpdate 10020 (executable: ExecutableHandle, graph: GraphHandle, error_node: Ptr<NodeHandle>, result: Ptr<i32>) = graphs::update_v1;
+                cuGraphExecUpdate_v2 12000 (executable: ExecutableHandle, graph: GraphHandle, out: Ptr<graphs::UpdateResult>) = graphs::update;
+            }
+            cuGraphGetEdges {
+                cuGraphGetEdges 10000 (graph: GraphHandle, from: Ptr<NodeHandle>, to: Ptr<NodeHandle>, count: Ptr<usize>) = graphs::edges;
+                cuGraphGetEdges_v2 12030 (graph: GraphHandle, from: Ptr<NodeHandle>, to: Ptr<NodeHandle>, data: Ptr<EdgeData>, count: Ptr<usize>) = graphs::edges_with_data;
+            }
+            cuGraphGetNodes { cuGraphGetNodes 10000 (graph: GraphHandle, out: Ptr<NodeHandle>, count: Ptr<usize>) = graphs::nodes; }
+            cuGraphInstantiate {
+                cuGraphInstantiate 10000 (out: Ptr<ExecutableHandle>, graph: GraphHandle, error_node: Ptr<NodeHandle>, log: Ptr<c_char>, log_len: usize) = graphs::instantiate_with_log;
+                cuGraphInstantiate_v2 11000 (out: Ptr<ExecutableHandle>, graph: GraphHandle, error_node: Ptr<NodeHandle>, log: Ptr<c_char>, log_len: usize) = graphs::instantiate_with_log;
+            }
+            cuGraphInstantiateWithParams { cuGraphInstantiateWithParams 12000, per_thread cuGraphInstantiateWithParams_ptsz 12000 (out: Ptr<ExecutableHandle>, graph: GraphHandle, parameters: Ptr<graphs::Instantiation>) = graphs::instantiate_with_parameters; }
+            cuGraphNodeGetType { cuGraphNodeGetType 10000 (node: NodeHandle, out: Ptr<i32>) = graphs::node_type; }
+            cuGraphUpload { cuGraphUpload 11010, per_thread cuGraphUpload_ptsz 11010 (executable: ExecutableHandle, stream: StreamHandle) = graphs::upload; }
+
+            cuGraphReleaseUserObject { cuGraphReleaseUserObject 11030 (graph: GraphHandle, object: UserObjectHandle, count: u32) = user_objects::release_from_graph; }
+            cuGraphRetainUserObject { cuGraphRetainUserObject 11030 (graph: GraphHandle, object: UserObjectHandle, count: u32, flags: u32) = user_objects::retain_in_graph; }
+            cuUserObjectCreate { cuUserObjectCreate 11030 (out: Ptr<UserObjectHandle>, data: UserData, destructor: HostFn, count: u32, flags: u32) = user_objects::create; }
+            cuUserObjectRelease { cuUserObjectRelease 11030 (object: UserObjectHandle, count: u32) = user_objects::release; }
+            cuUserObjectRetain { cuUserObjectRetain 11030 (object: UserObjectHandle, count: u32) = user_objects::retain; }
 
             // No form of these is simulated.
             cuArray3DCreate { cuArray3DCreate 2000; cuArray3DCreate_v2 3020; }
@@ -375,17 +412,13 @@ macro_rules! with_entry_points {
             cuDestroyExternalMemory { cuDestroyExternalMemory 10000; }
             cuDestroyExternalSemaphore { cuDestroyExternalSemaphore 10000; }
             cuDeviceGetExecAffinitySupport { cuDeviceGetExecAffinitySupport 11040; }
-            cuDeviceGetGraphMemAttribute { cuDeviceGetGraphMemAttribute 11040; }
             cuDeviceGetHostAtomicCapabilities { cuDeviceGetHostAtomicCapabilities 13000; }
             cuDeviceGetLuid { cuDeviceGetLuid 10000; }
             cuDeviceGetNvSciSyncAttributes { cuDeviceGetNvSciSyncAttributes 10020; }
             cuDeviceGetP2PAtomicCapabilities { cuDeviceGetP2PAtomicCapabilities 13000; }
             cuDeviceGetTexture1DLinearMaxWidth { cuDeviceGetTexture1DLinearMaxWidth 11010; }
-            cuDeviceGraphMemTrim { cuDeviceGraphMemTrim 11040; }
             cuDeviceRegisterAsyncNotification { cuDeviceRegisterAsyncNotification 12040; }
-            cuDeviceSetGraphMemAttribute { cuDeviceSetGraphMemAttribute 11040; }
             cuDeviceUnregisterAsyncNotification { cuDeviceUnregisterAsyncNotification 12040; }
-            cuEventRecordWithFlags { cuEventRecordWithFlags 11010, per_thread cuEventRecordWithFlags_ptsz 11010; }
             cuExternalMemoryGetMappedBuffer { cuExternalMemoryGetMappedBuffer 10000; }
             cuExternalMemoryGetMappedMipmappedArray { cuExternalMemoryGetMappedMipmappedArray 10000; }
             cuFlushGPUDirectRDMAWrites { cuFlushGPUDirectRDMAWrites 11030; }
@@ -424,7 +457,6 @@ macro_rules! with_entry_points {
             cuGraphExecEventWaitNodeSetEvent { cuGraphExecEventWaitNodeSetEvent 11010; }
             cuGraphExecExternalSemaphoresSignalNodeSetParams { cuGraphExecExternalSemaphoresSignalNodeSetParams 11020; }
             cuGraphExecExternalSemaphoresWaitNodeSetParams { cuGraphExecExternalSemaphoresWaitNodeSetParams 11020; }
-            cuGraphExecGetFlags { cuGraphExecGetFlags 12000; }
             cuGraphExecHostNodeSetParams { cuGraphExecHostNodeSetParams 10020; }
             cuGraphExecKernelNodeSetParams {
                 cuGraphExecKernelNodeSetParams 10010;
@@ -433,18 +465,13 @@ macro_rules! with_entry_points {
             cuGraphExecMemcpyNodeSetParams { cuGraphExecMemcpyNodeSetParams 10020; }
             cuGraphExecMemsetNodeSetParams { cuGraphExecMemsetNodeSetParams 10020; }
             cuGraphExecNodeSetParams { cuGraphExecNodeSetParams 12020; }
-            cuGraphExecUpdate { cuGraphExecUpdate 10020; cuGraphExecUpdate_v2 12000; }
             cuGraphExternalSemaphoresSignalNodeGetParams { cuGraphExternalSemaphoresSignalNodeGetParams 11020; }
             cuGraphExternalSemaphoresSignalNodeSetParams { cuGraphExternalSemaphoresSignalNodeSetParams 11020; }
             cuGraphExternalSemaphoresWaitNodeGetParams { cuGraphExternalSemaphoresWaitNodeGetParams 11020; }
             cuGraphExternalSemaphoresWaitNodeSetParams { cuGraphExternalSemaphoresWaitNodeSetParams 11020; }
-            cuGraphGetEdges { cuGraphGetEdges 10000; cuGraphGetEdges_v2 12030; }
-            cuGraphGetNodes { cuGraphGetNodes 10000; }
             cuGraphGetRootNodes { cuGraphGetRootNodes 10000; }
             cuGraphHostNodeGetParams { cuGraphHostNodeGetParams 10000; }
             cuGraphHostNodeSetParams { cuGraphHostNodeSetParams 10000; }
-            cuGraphInstantiate { cuGraphInstantiate 10000; cuGraphInstantiate_v2 11000; }
-            cuGraphInstantiateWithParams { cuGraphInstantiateWithParams 12000, per_thread cuGraphInstantiateWithParams_ptsz 12000; }
             cuGraphKernelNodeCopyAttributes { cuGraphKernelNodeCopyAttributes 11000; }
             cuGraphKernelNodeGetAttribute { cuGraphKernelNodeGetAttribute 11000; }
             cuGraphKernelNodeGetParams { cuGraphKernelNodeGetParams 10000; cuGraphKernelNodeGetParams_v2 12000; }
@@ -460,13 +487,9 @@ macro_rules! with_entry_points {
             cuGraphNodeGetDependencies { cuGraphNodeGetDependencies 10000; cuGraphNodeGetDependencies_v2 12030; }
             cuGraphNodeGetDependentNodes { cuGraphNodeGetDependentNodes 10000; cuGraphNodeGetDependentNodes_v2 12030; }
             cuGraphNodeGetEnabled { cuGraphNodeGetEnabled 11060; }
-            cuGraphNodeGetType { cuGraphNodeGetType 10000; }
             cuGraphNodeSetEnabled { cuGraphNodeSetEnabled 11060; }
             cuGraphNodeSetParams { cuGraphNodeSetParams 12020; }
-            cuGraphReleaseUserObject { cuGraphReleaseUserObject 11030; }
             cuGraphRemoveDependencies { cuGraphRemoveDependencies 10000; cuGraphRemoveDependencies_v2 12030; }
-            cuGraphRetainUserObject { cuGraphRetainUserObject 11030; }
-            cuGraphUpload { cuGraphUpload 11010, per_thread cuGraphUpload_ptsz 11010; }
             cuGraphicsMapResources { cuGraphicsMapResources 3000, per_thread cuGraphicsMapResources_ptsz 7000; }
             cuGraphicsResourceGetMappedMipmappedArray { cuGraphicsResourceGetMappedMipmappedArray 5000; }
             cuGraphicsResourceGetMappedPointer {
@@ -575,16 +598,7 @@ macro_rules! with_entry_points {
             cuStreamBeginCaptureToGraph { cuStreamBeginCaptureToGraph 12030, per_thread cuStreamBeginCaptureToGraph_ptsz 12030; }
             cuStreamCopyAttributes { cuStreamCopyAttributes 11000, per_thread cuStreamCopyAttributes_ptsz 11000; }
             cuStreamGetAttribute { cuStreamGetAttribute 11000, per_thread cuStreamGetAttribute_ptsz 11000; }
-            cuStreamGetCaptureInfo {
-                cuStreamGetCaptureInfo 10010, per_thread cuStreamGetCaptureInfo_ptsz 10010;
-                cuStreamGetCaptureInfo_v2 11030, per_thread cuStreamGetCaptureInfo_v2_ptsz 11030;
-                cuStreamGetCaptureInfo_v3 12030, per_thread cuStreamGetCaptureInfo_v3_ptsz 12030;
-            }
             cuStreamSetAttribute { cuStreamSetAttribute 11000, per_thread cuStreamSetAttribute_ptsz 11000; }
-            cuStreamUpdateCaptureDependencies {
-                cuStreamUpdateCaptureDependencies 11030, per_thread cuStreamUpdateCaptureDependencies_ptsz 11030;
-                cuStreamUpdateCaptureDependencies_v2 12030, per_thread cuStreamUpdateCaptureDependencies_v2_ptsz 12030;
-            }
             cuStreamWaitValue32 {
                 cuStreamWaitValue32 8000, per_thread cuStreamWaitValue32_ptsz 8000;
                 cuStreamWaitValue32_v2 11070, per_thread cuStreamWaitValue32_v2_ptsz 11070;
@@ -646,9 +660,6 @@ macro_rules! with_entry_points {
             cuTexRefSetMipmapLevelBias { cuTexRefSetMipmapLevelBias 5000; }
             cuTexRefSetMipmapLevelClamp { cuTexRefSetMipmapLevelClamp 5000; }
             cuTexRefSetMipmappedArray { cuTexRefSetMipmappedArray 5000; }
-            cuUserObjectCreate { cuUserObjectCreate 11030; }
-            cuUserObjectRelease { cuUserObjectRelease 11030; }
-            cuUserObjectRetain { cuUserObjectRetain 11030; }
             cuWaitExternalSemaphoresAsync { cuWaitExternalSemaphoresAsync 10000, per_thread cuWaitExternalSemaphoresAsync_ptsz 10000; }
         }
     };

@@ -26,7 +26,7 @@ impl Model {
         write: bool,
     ) -> Option<&mut Allocation> {
         let (address, len) = (rows.start(), rows.span());
-        let Some(handle) = self.addresses.holding(address, len) else {
+        let Some(handle) = self.mapped_allocation(address, len) else {
             if self.addresses.was_allocated(address) {
                 let near = self.describe_memory_near(address).map(|memory| format!(", in or next to {memory}"));
                 let place = format!("{len} bytes at {address:#x}, which are freed or out of bounds");

@@ -8,7 +8,7 @@ use super::memory::{host_bytes, read_host};
 use super::queues::Operation;
 use super::running::RunningKernel;
 use super::state::{Model, PROGRESS, lock};
-use super::work::{Source, Target, Work};
+use super::work::{Addresses, Source, Target, Work};
 use crate::check::{QueueId, Rows, VectorClock};
 use crate::code::{Answer, Code, require};
 use std::cell::Cell;
@@ -81,10 +81,15 @@ impl Model {
         match &operation.work {
             Work::Timestamp(time) => _ = time.set(Instant::now()),
             // For the race check, an allocation and a free each write all of the memory.
-            &Work::Allocate(address, len) => _ = self.access(operation, allocation, Rows::line(address, len), true),
-            &Work::Free(address, len) => {
-                self.access(operation, free, Rows::line(address, len), true);
-                self.remove_allocation(address);
+            Work::Allocate(addresses) => {
+                if let Some(handle) = self.addresses.starting_at(addresses.start) {
+                    self.objects[handle].is_mapped = true;
+                }
+                self.access(operation, allocation, all_of(addresses), true);
+            }
+            Work::Free(addresses) => {
+                self.access(operation, free, all_of(addresses), true);
+                self.finish_freeing(addresses.start);
             }
             Work::Copy { from, to } if self.fault.is_none() => {
                 let copied = self.copy(operation, copy, from, *to);
@@ -123,6 +128,10 @@ impl Model {
         }
         Some(())
     }
+}
+
+fn all_of(addresses: &Addresses) -> Rows {
+    Rows::line(addresses.start, (addresses.end - addresses.start) as usize)
 }
 
 fn work_forever() {

@@ -1,102 +1,141 @@
-//! Graphs of work, and the captures that build them.
-//!
-//! During a capture, each stream that takes part has a *frontier*: the nodes that its next work will
-//! depend on. Work adds a node, which becomes the whole frontier. An event stands for a frontier, and
-//! waiting for it adds that frontier to the waiter's. So a fork and a join give a diamond:
-//!
-//! ```text
-//! A: fill x; record e            node 0             A: {0}
-//! B: wait for e; kernel k        node 1 after 0     B: {1}
-//! A: kernel m                    node 2 after 0     A: {2}
-//! B: record f.  A: wait for f                       A: {1, 2}
-//! ```
-//!
-//! Nothing orders nodes 1 and 2, so they race if they conflict.
+//! Graphs, their nodes, and the executables that are made from them.
 
-use super::handle::{ContextInstance, StreamHandle};
-use super::work::Work;
-use crate::process::ThreadId;
+use super::handle::{ContextInstance, EventHandle, ExecutableHandle, UserData, UserObjectHandle};
+use super::memory::could_be_on_host;
+use super::work::{Source, Target, Work};
+use crate::check::VectorClock;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// `CUstreamCaptureMode`.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum CaptureMode {
-    #[default]
-    Global = 0,
-    ThreadLocal = 1,
-    Relaxed = 2,
-}
+use std::sync::Arc;
 
 /// Indices of a graph's nodes.
 pub(super) type Frontier = BTreeSet<usize>;
 
+/// How many references there are to each user object.
+pub(super) type References = BTreeMap<UserObjectHandle, u64>;
+
+/// `CUgraphNodeType`, as far as a capture makes them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum NodeType {
+    Kernel = 0,
+    Copy = 1,
+    Fill = 2,
+    HostFunction = 3,
+    Empty = 5,
+    WaitForEvent = 6,
+    RecordEvent = 7,
+    Allocate = 10,
+    Free = 11,
+}
+
+/// `CUgraphExecUpdateResult`, for an update that is refused.
+#[derive(Clone, Copy)]
+pub(crate) enum Change {
+    Topology = 2,
+    NodeType = 3,
+    Parameters = 5,
+    Function = 7,
+    Attributes = 8,
+}
+
+#[derive(Clone)]
+pub(super) enum Action {
+    Work(Work),
+    /// The event is one that the program uses outside the graph.
+    RecordEvent(EventHandle),
+    WaitForEvent(EventHandle),
+}
+
 #[derive(Clone)]
 pub(super) struct Node {
-    pub work: Work,
+    /// The context of the stream that it was captured on. It runs there, whichever stream replays it.
+    pub owner: ContextInstance,
+    pub action: Action,
     /// They all have lower indices.
     pub dependencies: Frontier,
 }
 
-/// Names a capture, and is never given out twice.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct CaptureId(pub usize);
+impl Node {
+    pub fn work(&self) -> Option<&Work> {
+        if let Action::Work(work) = &self.action { Some(work) } else { None }
+    }
 
-pub(super) struct Capture {
-    /// The stream on which it began, and has to end.
-    pub first_stream: StreamHandle,
-    pub owner: ContextInstance,
-    pub thread: ThreadId,
-    pub mode: CaptureMode,
-    pub is_ruined: bool,
-    nodes: Vec<Node>,
-    frontiers: BTreeMap<StreamHandle, Frontier>,
+    pub fn node_type(&self) -> NodeType {
+        match &self.action {
+            Action::Work(Work::Kernel(_)) => NodeType::Kernel,
+            Action::Work(Work::Copy { from: Source::Pattern(_), .. }) => NodeType::Fill,
+            Action::Work(Work::Copy { .. }) => NodeType::Copy,
+            Action::Work(Work::HostFunction(..) | Work::Callback(..)) => NodeType::HostFunction,
+            Action::Work(Work::Wait | Work::Timestamp(_)) => NodeType::Empty,
+            Action::Work(Work::Allocate(_)) => NodeType::Allocate,
+            Action::Work(Work::Free(_)) => NodeType::Free,
+            Action::RecordEvent(_) => NodeType::RecordEvent,
+            Action::WaitForEvent(_) => NodeType::WaitForEvent,
+        }
+    }
+
+    /// What keeps an update from putting another node in its place, if anything does.
+    pub fn change_to(&self, new: &Self) -> Option<Change> {
+        if self.dependencies != new.dependencies {
+            return Some(Change::Topology);
+        }
+        if self.node_type() != new.node_type() {
+            return Some(Change::NodeType);
+        }
+        match self.work().zip(new.work())? {
+            (Work::Kernel(_), Work::Kernel(_)) if self.owner != new.owner => Some(Change::Function),
+            (Work::Kernel(old), Work::Kernel(new)) => {
+                (old.shape.is_cooperative != new.shape.is_cooperative).then_some(Change::Attributes)
+            }
+            (Work::Copy { from, to }, Work::Copy { from: new_from, to: new_to }) => {
+                (sides_on_host(from, *to) != sides_on_host(new_from, *new_to)).then_some(Change::Parameters)
+            }
+            _ => None,
+        }
+    }
 }
 
-impl Capture {
-    pub fn new(first_stream: StreamHandle, owner: ContextInstance, thread: ThreadId, mode: CaptureMode) -> Self {
-        let frontiers = BTreeMap::from([(first_stream, Frontier::new())]);
-        Self { first_stream, owner, thread, mode, is_ruined: false, nodes: Vec::new(), frontiers }
-    }
+/// For each side of a copy, whether it is host memory.
+fn sides_on_host(from: &Source, to: Target) -> [bool; 2] {
+    let (Target::Memory(to) | Target::Pageable(to)) = to;
+    let is_from_host = matches!(from, Source::Memory(rows) | Source::Pageable(rows) if could_be_on_host(rows.start()));
+    [is_from_host, could_be_on_host(to.start())]
+}
 
-    pub fn streams(&self) -> impl Iterator<Item = StreamHandle> {
-        self.frontiers.keys().copied()
-    }
+pub(super) struct Graph {
+    pub owner: ContextInstance,
+    pub nodes: Vec<Node>,
+    pub user_objects: References,
+    /// The last one that was made from it, which may have been destroyed since.
+    pub executable: Option<ExecutableHandle>,
+}
 
-    pub fn frontier(&self, stream: StreamHandle) -> Frontier {
-        self.frontiers.get(&stream).cloned().unwrap_or_default()
-    }
+pub(super) struct Executable {
+    pub owner: ContextInstance,
+    pub nodes: Arc<[Node]>,
+    pub user_objects: References,
+    pub options: ExecutableOptions,
+    /// The end of its last replay, which the next one waits for, on whichever stream.
+    pub last_replay: VectorClock,
+}
 
-    /// Makes a stream's next work depend on these nodes too. The stream takes part from now on.
-    pub fn extend_frontier(&mut self, stream: StreamHandle, nodes: &Frontier) {
-        self.frontiers.entry(stream).or_default().extend(nodes);
-    }
+/// The flags that an executable was made with.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ExecutableOptions {
+    /// A replay first frees what the last one has left allocated.
+    pub frees_on_launch: bool,
+    /// Kernels may launch it, which limits what it can hold.
+    pub is_for_devices: bool,
+    /// It is only read back.
+    pub uses_node_priority: bool,
+}
 
-    pub fn add(&mut self, stream: StreamHandle, work: Work) {
-        self.add_graph(stream, &[Node { work, dependencies: Frontier::new() }]);
-    }
-
-    /// Adds a copy of a graph, after the stream's frontier.
-    pub fn add_graph(&mut self, stream: StreamHandle, graph: &[Node]) {
-        let (before, offset) = (self.frontier(stream), self.nodes.len());
-        for node in graph {
-            let own = node.dependencies.iter().map(|index| offset + index);
-            self.nodes
-                .push(Node { work: node.work.clone(), dependencies: own.chain(before.iter().copied()).collect() });
-        }
-        if !graph.is_empty() {
-            self.frontiers.insert(stream, (offset..self.nodes.len()).collect());
-        }
-    }
-
-    /// The graph, unless some stream was forked and not joined again.
-    pub fn into_graph(self) -> Option<Vec<Node>> {
-        let mut joined = self.frontier(self.first_stream);
-        for (index, node) in self.nodes.iter().enumerate().rev() {
-            if !joined.contains(&index) {
-                return None;
-            }
-            joined.extend(&node.dependencies);
-        }
-        Some(self.nodes)
-    }
+/// Something of the program's, which graphs keep alive.
+pub(super) struct UserObject {
+    pub destructor: unsafe extern "C" fn(UserData),
+    pub data: UserData,
+    /// How many references the program has, and how many graphs and executables have.
+    pub references: u64,
+    pub of_graphs: u64,
+    /// The end of the replays that still had it when their executables let it go.
+    pub last_use: VectorClock,
 }

@@ -32,8 +32,14 @@ handles! {
     LibraryHandle,
     /// `CUkernel`. Most calls also take it in place of a `CUfunction`.
     KernelHandle,
-    /// `CUgraph` or `CUgraphExec`.
+    /// `CUgraph`. It also names the capture that builds the graph.
     GraphHandle,
+    /// `CUgraphNode`.
+    NodeHandle,
+    /// `CUgraphExec`.
+    ExecutableHandle,
+    /// `CUuserObject`.
+    UserObjectHandle,
     /// `CUmemoryPool`.
     PoolHandle,
     /// A callback's `void *`, which is never read.
@@ -57,6 +63,26 @@ impl GreenHandle {
     }
 }
 
+impl GraphHandle {
+    pub(crate) fn node(self, index: usize) -> NodeHandle {
+        NodeHandle(self.0 << NodeHandle::INDEX_BITS | index)
+    }
+}
+
+/// A node's handle has its graph's in the high bits, and its index there in the low ones.
+impl NodeHandle {
+    pub(crate) const NULL: Self = Self(0);
+    const INDEX_BITS: u32 = 24;
+
+    pub(crate) fn graph(self) -> GraphHandle {
+        GraphHandle(self.0 >> Self::INDEX_BITS)
+    }
+
+    pub(crate) fn index(self) -> usize {
+        self.0 % (1 << Self::INDEX_BITS)
+    }
+}
+
 impl StreamHandle {
     pub(crate) const NULL: Self = Self(0);
     /// `CU_STREAM_LEGACY`, another name for the null stream.
@@ -74,6 +100,11 @@ pub(crate) struct ContextInstance {
     pub handle: ContextHandle,
     pub id: u64,
     pub device: usize,
+}
+
+impl ContextInstance {
+    /// The owner of queued work that is no context's, so that no call waits for it.
+    pub const NONE: Self = Self { handle: ContextHandle::NULL, id: 0, device: usize::MAX };
 }
 
 impl fmt::Display for ContextInstance {

@@ -19,6 +19,8 @@ pub(crate) enum MemoryKind {
     Plain,
     /// From a memory pool on a device.
     DevicePool,
+    /// Allocated in a capture. Each replay allocates it anew, at the same address.
+    Graph,
     /// The variables of a module.
     ModuleData,
     /// The variables of a module that has managed ones. The host has to reach those, so they all are managed.
@@ -35,7 +37,7 @@ pub(crate) enum MemoryKind {
 
 impl MemoryKind {
     pub fn is_on_device(self) -> bool {
-        matches!(self, Self::Plain | Self::DevicePool | Self::ModuleData)
+        matches!(self, Self::Plain | Self::DevicePool | Self::Graph | Self::ModuleData)
     }
 
     pub fn is_managed(self) -> bool {
@@ -43,7 +45,7 @@ impl MemoryKind {
     }
 
     pub fn is_from_a_pool(self) -> bool {
-        matches!(self, Self::DevicePool | Self::HostPool)
+        matches!(self, Self::DevicePool | Self::Graph | Self::HostPool)
     }
 }
 
@@ -62,8 +64,10 @@ pub(super) struct Allocation {
     advice: Vec<Advice>,
     pub start: Address,
     pub len: usize,
-    /// Its stream-ordered free is queued.
+    /// Its stream-ordered free is queued. A graph's memory is also in this state until a replay is queued.
     pub is_being_freed: bool,
+    /// It has bytes. Only a graph's memory is ever without: until its allocation has run, and once its free has.
+    pub is_mapped: bool,
     /// It is pool memory, and its context has been reset since.
     pub survived_a_reset: bool,
     /// The program has asked that copies with no stream argument wait until they are done with it.
@@ -92,7 +96,8 @@ impl Allocation {
             advice: Vec::new(),
             start,
             len,
-            is_being_freed: false,
+            is_being_freed: kind == MemoryKind::Graph,
+            is_mapped: kind != MemoryKind::Graph,
             survived_a_reset: false,
             is_synchronous: false,
             history: History::default(),
@@ -116,8 +121,21 @@ impl Allocation {
         self.start..self.start + self.len as Address
     }
 
+    /// Whether a call may name it. Work on a graph's memory is checked when it runs.
+    pub fn can_be_named(&self) -> bool {
+        !self.is_being_freed || self.kind == MemoryKind::Graph
+    }
+
+    /// Takes the bytes of a graph's memory away, with all that is known of their use.
+    pub fn unmap(&mut self) {
+        self.is_mapped = false;
+        (self.storage, self.unwritten, self.history) = (Vec::new(), Unwritten::all(self.len), History::default());
+    }
+
     pub fn describe(&self) -> String {
         let place = match self.kind {
+            MemoryKind::Graph if self.is_mapped => "graph",
+            MemoryKind::Graph => "unallocated graph",
             kind if kind.is_on_device() => "device",
             kind if kind.is_managed() => "managed",
             _ => "pinned",

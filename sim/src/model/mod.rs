@@ -10,8 +10,9 @@
 //! | `pool.rs`, `advice.rs` | memory pools, and advice on managed memory |
 //! | `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `function.rs` | the attributes and the occupancy of a kernel |
-//! | `queues.rs`, `graph.rs` | work that is queued, and work that is captured |
-//! | `memory.rs`, `objects.rs` | allocations, and the one store of all objects |
+//! | `memory.rs` | allocations |
+//! | `queues.rs`, `graph.rs`, `capture.rs` | work that is queued, and work that is captured |
+//! | `objects.rs` | the one store of all objects |
 //! | `state.rs` | all of that together, behind one lock |
 //! | `access.rs` | the checks on each access to memory |
 //! | `running.rs`, `execute.rs` | running one kernel, and all queued work |
@@ -23,6 +24,7 @@ mod advice;
 mod attributes;
 mod call;
 mod calls;
+mod capture;
 mod config;
 mod execute;
 mod function;
@@ -46,10 +48,11 @@ pub(crate) use advice::Advice;
 pub(crate) use call::{
     Call, Form, KnownStream, beside_calls, call_count, dispatch, in_driver_call, refuse, set_tracing,
 };
-pub(crate) use calls::{PRIORITIES, PointerFacts, Side, Timing};
+pub(crate) use calls::{CaptureStatus, PRIORITIES, PointerFacts, Side, Timing};
+pub(crate) use capture::CaptureMode;
 pub(crate) use config::{driver_version, set_driver_version};
 pub(crate) use function::Profile;
-pub(crate) use graph::CaptureMode;
+pub(crate) use graph::ExecutableOptions;
 pub use handle::*;
 pub(crate) use hardware::*;
 pub(crate) use image::{ELF_HEADER_LEN, ELF_MAGIC};

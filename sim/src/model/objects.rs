@@ -4,7 +4,7 @@
 //! context's end destroys, and what counts as a leak, then follow.
 
 use super::function::Choices;
-use super::graph::{CaptureId, Frontier, Node};
+use super::graph::{Executable, Frontier, Graph, UserObject};
 use super::handle::*;
 use super::kernel;
 use super::memory::{Allocation, MemoryKind};
@@ -65,7 +65,7 @@ pub(super) struct Stream {
     pub kind: StreamKind,
     pub flags: u32,
     pub priority: i32,
-    pub capture: Option<CaptureId>,
+    pub capture: Option<GraphHandle>,
     /// The streams whose earlier work it waits for: for a null stream the blocking ones, and for those the null stream.
     pub takes_turns_with: BTreeSet<StreamHandle>,
 }
@@ -82,7 +82,7 @@ pub(super) enum Recording {
     Never,
     /// A moment, and the time at which it passed.
     Queued(VectorClock, Arc<OnceLock<Instant>>),
-    Captured(CaptureId, Frontier),
+    Captured(GraphHandle, Frontier),
 }
 
 pub(super) struct Event {
@@ -125,13 +125,6 @@ pub(super) struct LibraryKernel {
     pub name: CString,
     /// For each device. A function's own choices come before these.
     pub choices: BTreeMap<usize, Choices>,
-}
-
-pub(super) struct Graph {
-    pub owner: ContextInstance,
-    pub nodes: Arc<[Node]>,
-    /// The end of its last replay, which the next one waits for, on whichever stream.
-    pub last_replay: VectorClock,
 }
 
 /// A handle, by which the store knows what type of object it names.
@@ -185,6 +178,8 @@ objects! {
     Library: LibraryHandle, "library";
     LibraryKernel: KernelHandle, "kernel";
     Graph: GraphHandle, "graph";
+    Executable: ExecutableHandle, "executable graph";
+    UserObject: UserObjectHandle, "user object";
     Pool: PoolHandle, "memory pool";
     Allocation: AllocationHandle, "allocation";
 }
@@ -200,15 +195,18 @@ impl Object {
             | Self::Module(Module { owner, .. })
             | Self::Function(Function { owner, .. })
             | Self::Graph(Graph { owner, .. })
+            | Self::Executable(Executable { owner, .. })
             | Self::Allocation(Allocation { owner, .. }) => Some(*owner),
-            Self::Descriptor(_) | Self::Library(_) | Self::LibraryKernel(_) | Self::Pool(_) => None,
+            Self::Descriptor(_) | Self::Library(_) | Self::LibraryKernel(_) | Self::Pool(_) | Self::UserObject(_) => {
+                None
+            }
         }
     }
 
     /// For an object that has an owner.
     fn outlives_its_context(&self) -> bool {
         match self {
-            Self::Graph(_) => true,
+            Self::Graph(_) | Self::Executable(_) => true,
             Self::Allocation(allocation) => allocation.kind.is_from_a_pool(),
             _ => false,
         }
@@ -217,7 +215,8 @@ impl Object {
     /// Whether the program still has to release it.
     fn is_leak(&self) -> bool {
         match self {
-            Self::Context(_) | Self::Green(_) | Self::Event(_) | Self::Library(_) | Self::Graph(_) => true,
+            Self::Context(_) | Self::Green(_) | Self::Event(_) | Self::Library(_) => true,
+            Self::Graph(_) | Self::Executable(_) | Self::UserObject(_) => true,
             Self::Module(module) => !module.is_of_a_library,
             Self::Pool(pool) => !pool.is_default,
             Self::Stream(stream) => stream.kind == StreamKind::Created,
@@ -240,7 +239,7 @@ impl Entry {
         let name = match &self.object {
             Object::Context(context) => return format!("{}, made {}", context.instance, self.origin),
             Object::Allocation(allocation) => return allocation.describe(),
-            Object::Event(_) => format!("an {}", self.noun),
+            Object::Event(_) | Object::Executable(_) => format!("an {}", self.noun),
             _ => format!("a {}", self.noun),
         };
         let owner = self.object.owner().map(|owner| format!(", owned by {owner}")).unwrap_or_default();

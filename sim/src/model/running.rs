@@ -130,7 +130,7 @@ impl<'a> RunningKernel<'a> {
     ) {
         let (name, owner, (_, handle)) = (&self.launch.name, self.operation.owner, self.touched[&start]);
         let who = || footprints.first().map(|(_, first)| first.describe(start)).unwrap_or_default();
-        let Some(allocation) = model.objects.get(handle) else {
+        let Some(allocation) = model.objects.get(handle).filter(|allocation| allocation.is_mapped) else {
             // A fault has reported the use after free already.
             if !has_faulted {
                 let memory = model.describe_memory_near(start).unwrap_or_else(|| format!("the memory at {start:#x}"));
@@ -160,7 +160,7 @@ impl<'a> RunningKernel<'a> {
         write: bool,
     ) -> Option<&'m mut Allocation> {
         let (name, runs_in) = (&self.launch.name, self.operation.owner);
-        if let Some(allocation) = model.addresses.holding(address, len).map(|handle| &model.objects[handle]) {
+        if let Some(allocation) = model.mapped_allocation(address, len).map(|handle| &model.objects[handle]) {
             let reach = model.reach(allocation, runs_in);
             let wrong_context = (reach != Reach::Allowed).then(|| allocation.describe());
             let range = address..address + len as Address;
@@ -194,7 +194,7 @@ impl ClosureMemory for RunningKernel<'_> {
 impl GlobalMemory for RunningKernel<'_> {
     fn with_allocation(&mut self, address: u64, visit: &mut dyn FnMut(Memory<'_>)) -> Result<(), Denied> {
         let (mut model, runs_in) = (lock(), self.operation.owner);
-        let handle = model.addresses.holding(address, 1).ok_or(Denied::Missing)?;
+        let handle = model.mapped_allocation(address, 1).ok_or(Denied::Missing)?;
         let allocation = &model.objects[handle];
         if model.reach(allocation, runs_in) == Reach::Denied {
             return Err(Denied::Unreachable);

@@ -1,8 +1,10 @@
 //! Everything that the simulated driver knows, behind one lock.
 
+use super::capture::{Capture, CaptureMode};
 use super::config::Config;
-use super::graph::{Capture, CaptureId, CaptureMode};
-use super::handle::{Address, AllocationHandle, ContextHandle, ContextInstance, GreenHandle, PoolHandle, StreamHandle};
+use super::handle::{
+    Address, AllocationHandle, ContextHandle, ContextInstance, GraphHandle, GreenHandle, PoolHandle, StreamHandle,
+};
 use super::hardware::MULTIPROCESSORS;
 use super::injection::{CallRecord, Injections};
 use super::kernel::Body;
@@ -10,6 +12,7 @@ use super::memory::{AddressSpace, Allocation, MemoryKind};
 use super::objects::{Object, Store, Stream};
 use super::pool::{Location, Usage};
 use super::queues::{Operation, Queues};
+use super::work::Addresses;
 use crate::check::{Origin, QueueId, Reports, Serial, VectorClock};
 use crate::code::Code;
 use crate::process::ThreadId;
@@ -24,6 +27,7 @@ pub(super) struct Device {
     pub primary_flags: u32,
     pub retains: usize,
     pub used_memory: usize,
+    pub graph_usage: Usage,
     /// The kernels that have reached something that is not simulated, and for which no wait has failed yet.
     pub refused_kernels: Vec<(QueueId, Serial)>,
 }
@@ -80,7 +84,9 @@ pub(crate) struct Model {
     pub(super) pools: BTreeSet<PoolHandle>,
     pub(super) default_pools: BTreeMap<Location, PoolHandle>,
     pub(super) current_pools: BTreeMap<Location, PoolHandle>,
-    pub(super) captures: BTreeMap<CaptureId, Capture>,
+    pub(super) captures: BTreeMap<GraphHandle, Capture>,
+    /// All memory that captures have allocated, by its start.
+    pub(super) graph_memory: BTreeMap<Address, Addresses>,
     pub(super) queues: Queues,
     pub(super) workers: Workers,
     pub(super) last_context_id: u64,
@@ -200,7 +206,7 @@ impl Model {
     }
 
     /// Takes a capture away, and lets its streams work as usual again.
-    pub(super) fn remove_capture(&mut self, id: CaptureId) -> Option<Capture> {
+    pub(super) fn remove_capture(&mut self, id: GraphHandle) -> Option<Capture> {
         let capture = self.captures.remove(&id)?;
         for handle in capture.streams() {
             if let Some(stream) = self.objects.get_mut(handle) {
@@ -221,9 +227,16 @@ impl Model {
         self.objects.get(self.addresses.holding(address, len)?)
     }
 
+    /// The allocation that holds all of a range, for work that runs now.
+    pub(super) fn mapped_allocation(&self, address: Address, len: usize) -> Option<AllocationHandle> {
+        self.addresses.holding(address, len).filter(|&handle| self.objects[handle].is_mapped)
+    }
+
     pub(super) fn add_allocation(&mut self, allocation: Allocation) -> AllocationHandle {
         let (start, len, origin) = (allocation.start, allocation.len, allocation.origin.clone());
-        self.count_as_used(Share::of(&allocation));
+        if !allocation.is_being_freed {
+            self.count_as_used(Share::of(&allocation));
+        }
         let handle = self.objects.insert(allocation, origin);
         self.addresses.insert(start, len, handle);
         handle
@@ -233,6 +246,12 @@ impl Model {
     pub(super) fn begin_freeing(&mut self, handle: AllocationHandle) {
         self.count_as_free(Share::of(&self.objects[handle]));
         self.objects[handle].is_being_freed = true;
+    }
+
+    /// Counts a graph's memory as used, once the replay that allocates it is queued.
+    pub(super) fn begin_allocating(&mut self, handle: AllocationHandle) {
+        self.count_as_used(Share::of(&self.objects[handle]));
+        self.objects[handle].is_being_freed = false;
     }
 
     fn count_as_used(&mut self, share: Share) {
@@ -254,6 +273,9 @@ impl Model {
     }
 
     fn usage_of(&mut self, share: Share) -> Option<&mut Usage> {
+        if share.kind == MemoryKind::Graph {
+            return Some(&mut self.devices[share.device].graph_usage);
+        }
         Some(&mut self.objects.get_mut(share.pool?)?.usage)
     }
 
@@ -262,6 +284,14 @@ impl Model {
         for &pool in &self.pools {
             let pool = &mut self.objects[pool];
             pool.usage.trim_to(pool.release_threshold);
+        }
+    }
+
+    /// Carries a free out. A graph's memory keeps its addresses, for the next replay.
+    pub(super) fn finish_freeing(&mut self, start: Address) {
+        match self.addresses.starting_at(start) {
+            Some(handle) if self.objects[handle].kind == MemoryKind::Graph => self.objects[handle].unmap(),
+            _ => self.remove_allocation(start),
         }
     }
 

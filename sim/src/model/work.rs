@@ -3,8 +3,12 @@
 use super::handle::{Address, StreamHandle, UserData};
 use super::kernel::Launch;
 use crate::check::Rows;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
+
+/// All of one allocation. A graph's memory keeps its addresses for as long as a node or queued work shares these.
+pub(crate) type Addresses = Arc<Range<Address>>;
 
 #[derive(Clone)]
 pub(crate) enum Source {
@@ -31,8 +35,8 @@ pub(crate) enum Work {
     Wait,
     /// The recording of an event.
     Timestamp(Arc<OnceLock<Instant>>),
-    Allocate(Address, usize),
-    Free(Address, usize),
+    Allocate(Addresses),
+    Free(Addresses),
     Copy {
         from: Source,
         to: Target,

@@ -1,10 +1,22 @@
 //! Stream capture, and the calls that ruin one.
 
+use crate::check::Origin;
 use crate::code::{Answer, Code, require};
 use crate::model::call::{Call, KnownStream};
-use crate::model::graph::{Capture, CaptureId, CaptureMode, Frontier, Node};
-use crate::model::handle::{ContextInstance, StreamHandle};
+use crate::model::capture::{Capture, CaptureMode, Dependencies};
+use crate::model::graph::{Action, Frontier, Graph, Node};
+use crate::model::handle::{ContextInstance, GraphHandle, NodeHandle, StreamHandle};
 use crate::model::objects::StreamKind;
+use crate::model::state::Model;
+use std::collections::BTreeMap;
+
+/// `CUstreamCaptureStatus`.
+pub(crate) enum CaptureStatus<'a> {
+    None,
+    /// The graph that it builds, and what the stream's next work will depend on.
+    Active(GraphHandle, &'a Dependencies),
+    Ruined,
+}
 
 impl Call {
     /// Sets this thread's capture mode, and returns the one that it had.
@@ -15,36 +27,78 @@ impl Call {
     pub fn begin_capture(&mut self, stream: KnownStream, mode: CaptureMode) -> Answer {
         require(self.objects[stream.handle].kind != StreamKind::Null, Code::STREAM_CAPTURE_UNSUPPORTED)?;
         require(self.objects[stream.handle].capture.is_none(), Code::ILLEGAL_STATE)?;
-        let id = CaptureId(self.objects.new_number());
+        let graph = Graph { owner: stream.owner, nodes: Vec::new(), user_objects: BTreeMap::new(), executable: None };
+        let id = self.objects.insert(graph, Origin::here());
         self.objects[stream.handle].capture = Some(id);
         let capture = Capture::new(stream.handle, stream.owner, self.thread, mode);
         self.captures.insert(id, capture);
         Ok(())
     }
 
-    /// Ends the capture that began on a stream, and returns its nodes.
-    pub(super) fn end_capture(&mut self, stream: KnownStream) -> Answer<Vec<Node>> {
+    /// Ends the capture that began on a stream. If that fails, its graph is destroyed.
+    pub fn end_capture(&mut self, stream: KnownStream) -> Answer<GraphHandle> {
         let id = self.objects[stream.handle].capture.ok_or(Code::ILLEGAL_STATE)?;
         self.ruin(Code::STREAM_CAPTURE_UNMATCHED, |found, capture| {
             found == id && capture.first_stream != stream.handle
         })?;
         let capture = self.remove_capture(id).ok_or(Code::ILLEGAL_STATE)?;
-        require(
-            capture.mode == CaptureMode::Relaxed || capture.thread == self.thread,
-            Code::STREAM_CAPTURE_WRONG_THREAD,
-        )?;
-        require(!capture.is_ruined, Code::STREAM_CAPTURE_INVALIDATED)?;
-        capture.into_graph().ok_or(Code::STREAM_CAPTURE_UNJOINED)
+        let failure = if capture.mode != CaptureMode::Relaxed && capture.thread != self.thread {
+            Code::STREAM_CAPTURE_WRONG_THREAD
+        } else if capture.is_ruined {
+            Code::STREAM_CAPTURE_INVALIDATED
+        } else if !capture.has_joined(&self.objects[id].nodes) {
+            Code::STREAM_CAPTURE_UNJOINED
+        } else {
+            return Ok(id);
+        };
+        self.remove_graph(id);
+        Err(failure)
     }
 
-    /// `CUstreamCaptureStatus`: 0 for none, 1 for a capture under way, and 2 for one that is ruined.
-    pub fn capture_status(&mut self, stream: KnownStream) -> Answer<i32> {
+    /// Ends the captures that pass `filter`, and destroys their graphs.
+    pub(super) fn abandon_captures(&mut self, filter: impl Fn(&Model, &Capture) -> bool) {
+        let abandoned = self.captures.iter().filter(|(_, capture)| filter(self, capture));
+        for id in abandoned.map(|(&id, _)| id).collect::<Vec<GraphHandle>>() {
+            self.remove_capture(id);
+            self.remove_graph(id);
+        }
+    }
+
+    pub fn capture_status(&mut self, stream: KnownStream) -> Answer<CaptureStatus<'_>> {
         require(self.captures_that_block(stream).is_empty(), Code::STREAM_CAPTURE_IMPLICIT)?;
-        Ok(self.capture_of(stream.handle).map_or(2, |capture| capture.is_some().into()))
+        Ok(match self.capture_of(stream.handle) {
+            Ok(None) => CaptureStatus::None,
+            Ok(Some((id, capture))) => CaptureStatus::Active(id, capture.dependencies(stream.handle, id)),
+            Err(_) => CaptureStatus::Ruined,
+        })
+    }
+
+    /// Adds a node after a stream's frontier. The stream must be capturing.
+    pub(super) fn add_node(&mut self, stream: KnownStream, action: Action) -> Answer {
+        let id = self.capture_of(stream.handle)?.ok_or(Code::ILLEGAL_STATE)?.0;
+        let index = self.objects[id].nodes.len();
+        let dependencies = self.captures.get_mut(&id).ok_or(Code::ILLEGAL_STATE)?.advance(stream.handle, index);
+        self.objects[id].nodes.push(Node { owner: stream.owner, action, dependencies });
+        Ok(())
+    }
+
+    /// Makes a stream's next work depend on some nodes of its capture, beside or in place of what it depends on now.
+    pub fn set_dependencies(&mut self, stream: KnownStream, nodes: &[NodeHandle], replaces: bool) -> Answer {
+        let id = self.capture_of(stream.handle)?.ok_or(Code::ILLEGAL_STATE)?.0;
+        let count = self.objects[id].nodes.len();
+        require(nodes.iter().all(|node| node.graph() == id && node.index() < count), Code::INVALID_VALUE)?;
+        let frontier = nodes.iter().map(|node| node.index()).collect();
+        let capture = self.captures.get_mut(&id).ok_or(Code::ILLEGAL_STATE)?;
+        if replaces {
+            capture.replace_frontier(stream.handle, frontier);
+        } else {
+            capture.extend_frontier(stream.handle, &frontier);
+        }
+        Ok(())
     }
 
     /// The capture that a stream takes part in, which must not be ruined.
-    pub(super) fn capture_of(&mut self, stream: StreamHandle) -> Answer<Option<(CaptureId, &mut Capture)>> {
+    pub(super) fn capture_of(&mut self, stream: StreamHandle) -> Answer<Option<(GraphHandle, &mut Capture)>> {
         let Some(id) = self.objects[stream].capture else { return Ok(None) };
         match self.captures.get_mut(&id) {
             Some(capture) if capture.is_ruined => Err(Code::STREAM_CAPTURE_INVALIDATED),
@@ -53,8 +107,11 @@ impl Call {
     }
 
     /// Makes a stream wait for an event of a capture, which draws the stream into that capture.
-    pub(super) fn join_capture(&mut self, stream: StreamHandle, id: CaptureId, frontier: &Frontier) -> Answer {
+    pub(super) fn join_capture(&mut self, stream: StreamHandle, id: GraphHandle, frontier: &Frontier) -> Answer {
         require(self.captures.contains_key(&id), Code::INVALID_VALUE)?;
+        if self.objects[stream].kind == StreamKind::Null {
+            return self.ruin(Code::STREAM_CAPTURE_IMPLICIT, |found, _| found == id);
+        }
         if let Some(other) = self.objects[stream].capture.filter(|&own| own != id) {
             return self.ruin(Code::STREAM_CAPTURE_MERGE, |found, _| found == id || found == other);
         }
@@ -65,7 +122,7 @@ impl Call {
     }
 
     /// Ruins the captures that pass `filter`, and fails with `code` if there was one.
-    pub(super) fn ruin(&mut self, code: Code, filter: impl Fn(CaptureId, &Capture) -> bool) -> Answer {
+    pub(super) fn ruin(&mut self, code: Code, filter: impl Fn(GraphHandle, &Capture) -> bool) -> Answer {
         let mut answer = Ok(());
         for (_, capture) in self.captures.iter_mut().filter(|(id, capture)| filter(**id, capture)) {
             capture.is_ruined = true;
@@ -104,7 +161,7 @@ impl Call {
     }
 
     /// For a null stream, the captures on the blocking streams that it would have to wait for.
-    fn captures_that_block(&self, stream: KnownStream) -> Vec<CaptureId> {
+    fn captures_that_block(&self, stream: KnownStream) -> Vec<GraphHandle> {
         let blocking = &self.objects[stream.handle].takes_turns_with;
         blocking.iter().filter_map(|&other| self.objects.get(other)?.capture).collect()
     }

@@ -44,7 +44,7 @@ impl Call {
         for object in self.objects.remove_context(context) {
             self.clean_up_after(object);
         }
-        self.captures.retain(|_, capture| capture.owner != context);
+        self.abandon_captures(|model, capture| capture.streams().any(|stream| model.objects.get(stream).is_none()));
         for survivor in self.objects.owned_by(context) {
             if let Object::Allocation(allocation) = survivor {
                 allocation.survived_a_reset |= ending == Ending::Reset;

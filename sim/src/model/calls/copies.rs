@@ -39,7 +39,7 @@ impl Call {
     /// The allocation that holds rows of memory. It must be live.
     fn check_rows(&mut self, rows: Rows) -> Answer<AllocationHandle> {
         let (address, len) = (rows.start(), rows.span());
-        let live = self.addresses.holding(address, len).filter(|&handle| !self.objects[handle].is_being_freed);
+        let live = self.addresses.holding(address, len).filter(|&handle| self.objects[handle].can_be_named());
         live.ok_or_else(|| {
             let what = format!("the {len} bytes at {address:#x} are not inside a live allocation");
             self.violation(ViolationKind::InvalidAccess, what);

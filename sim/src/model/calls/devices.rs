@@ -5,6 +5,7 @@ use crate::model::attributes::{device_attribute, pci_address};
 use crate::model::call::Call;
 use crate::model::config::uuid_of;
 use crate::model::handle::ContextHandle;
+use crate::model::pool::Usage;
 use crate::model::state::Device;
 use crate::process;
 
@@ -23,6 +24,7 @@ impl Call {
                 primary_flags: 0,
                 retains: 0,
                 used_memory: 0,
+                graph_usage: Usage::default(),
                 refused_kernels: Vec::new(),
             });
         }

@@ -3,6 +3,7 @@
 use crate::check::{Origin, QueueId, VectorClock};
 use crate::code::{Answer, Code, require};
 use crate::model::call::{Call, Elsewhere, KnownStream};
+use crate::model::graph::Action;
 use crate::model::handle::{ContextHandle, ContextInstance, EventHandle};
 use crate::model::objects::{Event, Recording};
 use crate::model::work::Work;
@@ -19,9 +20,13 @@ impl Call {
         Ok(())
     }
 
-    pub fn record_event(&mut self, event: EventHandle, stream: KnownStream) -> Answer {
+    fn check_recordable(&mut self, event: EventHandle, stream: KnownStream) -> Answer {
         self.check_use(event, Elsewhere::Legal)?;
-        require(self.objects[event].owner == stream.owner, Code::INVALID_HANDLE)?;
+        require(self.objects[event].owner == stream.owner, Code::INVALID_HANDLE)
+    }
+
+    pub fn record_event(&mut self, event: EventHandle, stream: KnownStream) -> Answer {
+        self.check_recordable(event, stream)?;
         self.objects[event].recording = match self.capture_of(stream.handle)? {
             Some((id, capture)) => Recording::Captured(id, capture.frontier(stream.handle)),
             None => {
@@ -48,6 +53,18 @@ impl Call {
                 if self.config.ignore_waits { Ok(()) } else { self.submit_after(stream, Work::Wait, moment) }
             }
         }
+    }
+
+    /// Captures a node that records an event at each replay, for work outside the graph.
+    pub fn record_event_in_graph(&mut self, event: EventHandle, stream: KnownStream) -> Answer {
+        self.check_recordable(event, stream)?;
+        self.add_node(stream, Action::RecordEvent(event))
+    }
+
+    /// Captures a node that waits for what an event stands for at each replay.
+    pub fn wait_for_event_in_graph(&mut self, stream: KnownStream, event: EventHandle) -> Answer {
+        self.check_exists(event)?;
+        self.add_node(stream, Action::WaitForEvent(event))
     }
 
     /// Makes an event stand for all the work that a context has, on every stream.

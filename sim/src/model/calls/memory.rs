@@ -10,7 +10,7 @@ use crate::model::state::PROGRESS;
 
 /// What `cuMemFree` and `cuMemFreeAsync` take.
 pub(super) const FREEABLE: &[MemoryKind] =
-    &[MemoryKind::Plain, MemoryKind::Managed, MemoryKind::DevicePool, MemoryKind::HostPool];
+    &[MemoryKind::Plain, MemoryKind::Managed, MemoryKind::DevicePool, MemoryKind::Graph, MemoryKind::HostPool];
 
 impl Call {
     /// Finds memory on a device or on the host. The allocation exists once it is given to `add_allocation`.
@@ -23,7 +23,9 @@ impl Call {
         origin: Origin,
     ) -> Answer<Allocation> {
         let mut allocation = if kind.is_on_device() {
-            require(len <= self.free_memory(device), Code::OUT_OF_MEMORY)?;
+            // A graph's memory has to be free only when the graph is replayed.
+            let room = if kind == MemoryKind::Graph { self.config.device_memory } else { self.free_memory(device) };
+            require(len <= room, Code::OUT_OF_MEMORY)?;
             Allocation::at(self.addresses.reserve(len), len, kind, owner, origin)
         } else {
             Allocation::on_host(len, kind, owner, origin).ok_or(Code::OUT_OF_MEMORY)?
@@ -94,7 +96,10 @@ impl Call {
             }
             PROGRESS.notify_all();
         }
-        self.remove_allocation(start);
+        if kind == MemoryKind::Graph {
+            self.begin_freeing(handle);
+        }
+        self.finish_freeing(start);
         Ok(())
     }
 

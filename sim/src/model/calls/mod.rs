@@ -1,5 +1,4 @@
-//! What each call does, once `abi/` has checked its arguments. `devices`, `capture`, `submit`, `memory`,
-//! `contexts`, `modules`, `libraries` and `functions` serve the files after them in that list, and all others.
+//! What each call does, once `abi/` has checked its arguments. Each file has the calls on one kind of object.
 
 mod capture;
 mod contexts;
@@ -7,6 +6,7 @@ mod copies;
 mod devices;
 mod events;
 mod functions;
+mod graph_memory;
 mod graphs;
 mod green;
 mod launches;
@@ -15,9 +15,12 @@ mod memory;
 mod modules;
 mod pointers;
 mod pools;
+mod replay;
 mod streams;
 mod submit;
+mod user_objects;
 
+pub(crate) use capture::CaptureStatus;
 pub(crate) use copies::{Side, Timing};
 pub(crate) use pointers::PointerFacts;
 pub(crate) use streams::PRIORITIES;

@@ -29,7 +29,7 @@ impl Call {
     fn live_allocation(&self, address: Address, len: usize) -> Answer<AllocationHandle> {
         self.addresses
             .holding(address, len)
-            .filter(|&handle| !self.objects[handle].is_being_freed)
+            .filter(|&handle| self.objects[handle].can_be_named())
             .ok_or(Code::INVALID_VALUE)
     }
 

@@ -1,7 +1,7 @@
 //! Memory pools, and allocating and freeing in a stream's order.
 
 use super::memory::FREEABLE;
-use crate::check::{Origin, ViolationKind};
+use crate::check::Origin;
 use crate::code::{Answer, Code, require};
 use crate::model::call::{Call, Elsewhere, KnownStream};
 use crate::model::config::has_addresses_for_a_pool;
@@ -9,6 +9,7 @@ use crate::model::handle::{Address, PoolHandle};
 use crate::model::memory::MemoryKind;
 use crate::model::pool::{Location, Pool};
 use crate::model::work::Work;
+use std::sync::Arc;
 
 impl Call {
     fn add_pool(&mut self, pool: Pool, origin: Origin) -> Answer<PoolHandle> {
@@ -93,12 +94,15 @@ impl Call {
 
     /// Allocates for the work that is queued on a stream from now on. The default is its device's current pool.
     pub fn allocate_on_stream(&mut self, stream: KnownStream, len: usize, pool: Option<PoolHandle>) -> Answer<Address> {
-        if self.capture_of(stream.handle)?.is_some() {
-            return Err(self.not_simulated("allocation in a graph"));
+        let is_captured = self.capture_of(stream.handle)?.is_some();
+        if !is_captured {
+            self.check_potentially_unsafe()?;
+            self.check_null_stream_is_usable(stream)?;
         }
-        self.check_potentially_unsafe()?;
-        self.check_null_stream_is_usable(stream)?;
         let handle = pool.map_or_else(|| self.current_pool(Location::Device(stream.owner.device)), Ok)?;
+        if is_captured {
+            return self.allocate_in_graph(stream, len, handle);
+        }
         let pool = self.pool(handle)?;
         require(pool.has_room_for(len as u64), Code::OUT_OF_MEMORY)?;
         let devices_with_access = pool.devices_with_access.clone();
@@ -108,15 +112,14 @@ impl Call {
         };
         let mut allocation = self.find_memory(stream.owner, device, len, kind, Origin::here())?;
         (allocation.pool, allocation.devices_with_access) = (Some(handle), devices_with_access);
-        let address = allocation.start;
+        let addresses = allocation.range();
         self.add_allocation(allocation);
-        self.submit(stream, Work::Allocate(address, len)).map(|()| address)
+        self.submit(stream, Work::Allocate(Arc::new(addresses.clone()))).map(|()| addresses.start)
     }
 
     pub fn free_on_stream(&mut self, stream: KnownStream, address: Address) -> Answer {
         if self.capture_of(stream.handle)?.is_some() {
-            self.violation(ViolationKind::Capture, "only a graph's own memory can be freed on a capturing stream");
-            return Err(Code::INVALID_VALUE);
+            return self.free_in_graph(stream, address);
         }
         let handle = self.find_to_free(address, FREEABLE, Code::INVALID_VALUE)?;
         // Here the stream stands for the context. Pool memory belongs to none, but to a device.
@@ -127,7 +130,7 @@ impl Call {
         self.check_potentially_unsafe()?;
         self.check_null_stream_is_usable(stream)?;
         self.begin_freeing(handle);
-        let len = self.objects[handle].len;
-        self.submit(stream, Work::Free(address, len))
+        let addresses = self.objects[handle].range();
+        self.submit(stream, Work::Free(Arc::new(addresses)))
     }
 }

@@ -32,6 +32,7 @@ impl Call {
     pub fn destroy_stream(&mut self, stream: KnownStream) {
         if self.objects[stream.handle].capture.is_some() {
             self.violation(ViolationKind::Capture, "the stream is capturing");
+            self.abandon_captures(|_, capture| capture.streams().any(|member| member == stream.handle));
         }
         self.remove_stream(stream.handle);
     }

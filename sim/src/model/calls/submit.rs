@@ -3,6 +3,7 @@
 use crate::check::VectorClock;
 use crate::code::Answer;
 use crate::model::call::{Call, KnownStream};
+use crate::model::graph::Action;
 use crate::model::handle::ContextHandle;
 use crate::model::work::Work;
 
@@ -10,10 +11,9 @@ impl Call {
     /// Gives work to a stream, or to the capture that the stream takes part in.
     pub(super) fn submit(&mut self, stream: KnownStream, work: Work) -> Answer {
         match self.capture_of(stream.handle)? {
-            Some((_, capture)) => capture.add(stream.handle, work),
-            None => self.submit_after(stream, work, VectorClock::default())?,
+            Some(_) => self.add_node(stream, Action::Work(work)),
+            None => self.submit_after(stream, work, VectorClock::default()),
         }
-        Ok(())
     }
 
     /// Queues work behind `waits_for`, and behind whatever the null stream's rules add.
