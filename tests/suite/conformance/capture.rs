@@ -1,6 +1,7 @@
-//! Stream capture and graphs.
+//! Stream capture.
 
 use super::*;
+use std::ptr::null;
 
 const GLOBAL: i32 = 0;
 const THREAD_LOCAL: i32 = 1;
@@ -13,6 +14,20 @@ macro_rules! in_capture {
         answers!($name($($arg),*) => $code;);
         check(concat!("ending after ", stringify!($name($($arg),*))), code!(cuStreamEndCapture($stream, &mut 0)), $end);
     )*};
+}
+
+/// The nodes that a capturing stream's next work will depend on, sorted.
+fn dependencies(stream: Handle) -> Vec<Handle> {
+    let (mut nodes, mut edges, mut count) = (null(), null(), 0);
+    must!(cuStreamGetCaptureInfo_v3(stream, &mut 0, null_mut(), null_mut(), &mut nodes, &mut edges, &mut count));
+    // SAFETY: both arrays have `count` elements, until the next call on the stream.
+    let pairs = (0..count).map(|index| unsafe { (*nodes.add(index), *edges.add(index)) });
+    sorted(pairs.inspect(|&(_, edge)| same!(edge, 0)).map(|(node, _)| node).collect())
+}
+
+fn sorted(mut nodes: Vec<Handle>) -> Vec<Handle> {
+    nodes.sort();
+    nodes
 }
 
 conformance! {
@@ -146,5 +161,122 @@ conformance! {
             cuStreamEndCapture(blocking, &mut 0) => STREAM_CAPTURE_UNJOINED;
         }
         assert_eq!(status, 2);
+    }
+
+    fn a_capture_has_an_id_and_a_graph() {
+        create();
+        let (stream, branch, memory) = (foreign::stream(), foreign::stream(), zeros(8));
+        let status_and_id = |stream| {
+            let mut id = 0;
+            (ask!(|out| cuStreamGetCaptureInfo(stream, out, &mut id)), id)
+        };
+        same!(status_and_id(stream).0, 0);
+        answers!(cuStreamBeginCapture(stream) => SUCCESS;);
+        fill(memory, 1, 8, stream);
+        order_after(branch, stream);
+        let (first, mut graph, mut nodes, mut count) = (status_and_id(stream), 0, null(), 0);
+        same!((first.0, status_and_id(branch)), (1, first));
+        answers! {
+            cuStreamGetCaptureInfo(stream, null_mut(), &mut 0) => INVALID_VALUE;
+            cuStreamGetCaptureInfo_v3(stream, &mut 0, &mut 0, &mut 0, null_mut(), &mut null(), &mut 0) => INVALID_VALUE;
+            cuStreamGetCaptureInfo_v2(branch, &mut 0, null_mut(), &mut graph, &mut nodes, &mut count) => SUCCESS;
+        }
+        assert_eq!(count, 1);
+        // SAFETY: the array has one element, until the next call on the stream.
+        same!(vec![unsafe { *nodes }], nodes_of(graph));
+        same!(ask!(|out| cuStreamEndCapture(stream, out)), graph);
+
+        // The oldest form captures in global mode.
+        answers!(cuStreamBeginCapture(stream) => SUCCESS;);
+        same!(status_and_id(stream).1 == first.1, false);
+        answers!(cuMemAlloc_v2(&mut 0, 8) => STREAM_CAPTURE_UNSUPPORTED;);
+        same!(status_and_id(stream).0, 2);
+        answers!(cuStreamEndCapture(stream, &mut 0) => STREAM_CAPTURE_INVALIDATED;);
+    }
+
+    fn a_join_depends_on_both_branches() {
+        create();
+        let (stream, branch, memory) = (foreign::stream(), foreign::stream(), zeros(8));
+        captured(stream, || {
+            same!(dependencies(stream), vec![]);
+            order_after(branch, stream);
+            fill(memory, 1, 4, stream);
+            fill(memory + 4, 2, 4, branch);
+            let both = [dependencies(stream), dependencies(branch)].concat();
+            order_after(stream, branch);
+            same!((both.len(), dependencies(stream)), (2, sorted(both)));
+        });
+    }
+
+    fn the_program_can_choose_what_the_next_node_depends_on() {
+        const ADD: u32 = 0;
+        const SET: u32 = 1;
+        create();
+        let (stream, memory) = (foreign::stream(), zeros(8));
+        answers!(cuStreamUpdateCaptureDependencies(stream, null(), 0, SET) => ILLEGAL_STATE;);
+        let graph = captured(stream, || {
+            fill(memory, 1, 4, stream);
+            let first = dependencies(stream);
+            answers! {
+                cuStreamUpdateCaptureDependencies(stream, null(), 0, 2) => INVALID_VALUE;
+                cuStreamUpdateCaptureDependencies(stream, null(), 0, SET) => SUCCESS;
+            }
+            same!(dependencies(stream), vec![]);
+            fill(memory + 4, 2, 4, stream);
+            let second = dependencies(stream);
+            answers!(cuStreamUpdateCaptureDependencies_v2(stream, first.as_ptr(), null(), 1, ADD) => SUCCESS;);
+            same!(dependencies(stream), sorted([&first[..], &second].concat()));
+            // The node that is left out needs no join.
+            answers!(cuStreamUpdateCaptureDependencies_v2(stream, first.as_ptr(), &0, 1, SET) => SUCCESS;);
+        });
+        same!(ask!(|out| cuGraphGetEdges(graph, null_mut(), null_mut(), out)), 0);
+        replay(instantiate(graph), stream);
+        same!(foreign::read(memory, 8), vec![1, 1, 1, 1, 2, 2, 2, 2]);
+    }
+
+    fn what_cannot_be_captured() {
+        let (other, theirs) = (create(), zeros(8));
+        let (own, memory, stream, kernel) = (create(), zeros(8), foreign::stream(), function(c"poke"));
+        let runnable = instantiate(captured(stream, || fill(memory, 1, 8, stream)));
+        let mut args = [(&raw const memory).cast(), (&raw const memory).cast()];
+        in_capture! { stream, RELAXED;
+            cuGraphLaunch(runnable, stream) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuGraphUpload(runnable, stream) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuMemcpyPeerAsync(memory, own, theirs, other, 8, stream) => STREAM_CAPTURE_UNSUPPORTED, STREAM_CAPTURE_INVALIDATED;
+            cuMemcpyDtoDAsync_v2(memory, theirs, 8, stream) => SUCCESS, SUCCESS;
+            cuLaunchKernel(kernel, 1, 1, 1, 2048, 1, 1, 0, stream, args.as_mut_ptr(), null_mut()) => INVALID_VALUE, STREAM_CAPTURE_INVALIDATED;
+        }
+    }
+
+    fn the_null_stream_cannot_join_a_capture() {
+        create();
+        let (stream, fork) = (foreign::stream(), event(2));
+        answers! {
+            cuStreamBeginCapture_v2(stream, RELAXED) => SUCCESS;
+            cuEventRecord(fork, stream) => SUCCESS;
+            cuStreamWaitEvent(0, fork, 0) => STREAM_CAPTURE_IMPLICIT;
+            cuStreamEndCapture(stream, &mut 0) => STREAM_CAPTURE_INVALIDATED;
+        }
+    }
+
+    fn only_a_relaxed_capture_can_end_on_another_thread() {
+        let context = create();
+        for (mode, answer) in [(RELAXED, SUCCESS), (GLOBAL, STREAM_CAPTURE_WRONG_THREAD)] {
+            let stream = foreign::stream();
+            must!(cuStreamBeginCapture_v2(stream, mode));
+            let end = move || {
+                foreign::push(context);
+                answers!(cuStreamEndCapture(stream, &mut 0) => answer;);
+            };
+            std::thread::spawn(end).join().unwrap();
+        }
+    }
+
+    fn a_capture_can_end_with_no_place_for_its_graph() {
+        create();
+        let stream = foreign::stream();
+        must!(cuStreamBeginCapture_v2(stream, RELAXED));
+        answers!(cuStreamEndCapture(stream, null_mut()) => SUCCESS;);
+        same!(ask!(|out| cuStreamIsCapturing(stream, out)), 0);
     }
 }

@@ -45,6 +45,8 @@ mod copies;
 mod default_streams;
 mod devices;
 mod functions;
+mod graph_memory;
+mod graphs;
 mod green;
 mod launches;
 mod libraries;
@@ -54,6 +56,7 @@ mod modules;
 mod pointers;
 mod pools;
 mod settings;
+mod user_objects;
 mod work;
 
 use crate::support::codes::*;
@@ -113,6 +116,38 @@ fn captured(stream: Handle, work: impl FnOnce()) -> Handle {
 
 fn instantiate(graph: Handle) -> Handle {
     ask!(|out| cuGraphInstantiateWithFlags(out, graph, 0))
+}
+
+/// Replays a graph, and waits for it.
+fn replay(runnable: Handle, stream: Handle) {
+    answers! {
+        cuGraphLaunch(runnable, stream) => SUCCESS;
+        cuStreamSynchronize(stream) => SUCCESS;
+    }
+}
+
+fn fill(memory: cu::Address, value: u8, bytes: usize, stream: Handle) {
+    answers!(cuMemsetD8Async(memory, value, bytes, stream) => SUCCESS;);
+}
+
+/// Makes the work that `waiter` gets from now on wait for what `stream` has.
+fn order_after(waiter: Handle, stream: Handle) {
+    let done = event(2);
+    answers! {
+        cuEventRecord(done, stream) => SUCCESS;
+        cuStreamWaitEvent(waiter, done, 0) => SUCCESS;
+    }
+}
+
+fn nodes_of(graph: Handle) -> Vec<Handle> {
+    let mut count = ask!(|out| cuGraphGetNodes(graph, null_mut(), out));
+    let mut nodes = vec![0; count];
+    answers!(cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count) => SUCCESS;);
+    nodes
+}
+
+fn node_types(graph: Handle) -> Vec<i32> {
+    nodes_of(graph).into_iter().map(|node| ask!(|out| cuGraphNodeGetType(node, out))).collect()
 }
 
 /// Gives work that nothing holds back the time to finish.

@@ -37,6 +37,25 @@ pub struct Resource {
     reserved: [u32; 9],
 }
 
+/// `CUDA_GRAPH_INSTANTIATE_PARAMS`.
+#[derive(Default)]
+#[repr(C)]
+pub struct Instantiation {
+    pub flags: u64,
+    pub upload_stream: Handle,
+    pub error_node: Handle,
+    pub result: i32,
+}
+
+/// `CUgraphExecUpdateResultInfo`.
+#[derive(Default)]
+#[repr(C)]
+pub struct UpdateResult {
+    pub result: i32,
+    pub error_node: Handle,
+    error_from_node: Handle,
+}
+
 /// `CUmemPoolProps`.
 #[repr(C)]
 pub struct PoolProperties {
@@ -335,4 +354,30 @@ functions! {
     cuKernelSetCacheConfig(kernel: Handle, preference: i32, device: i32);
     cuKernelGetParamInfo(kernel: Handle, index: usize, offset: *mut usize, size: *mut usize);
     cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, args: *mut *const c_void, extra: *mut usize);
+    cuStreamBeginCapture(stream: Handle);
+    cuStreamGetCaptureInfo(stream: Handle, status: *mut i32, id: *mut u64);
+    cuStreamGetCaptureInfo_v2(stream: Handle, status: *mut i32, id: *mut u64, graph: *mut Handle, nodes: *mut *const Handle, count: *mut usize);
+    cuStreamGetCaptureInfo_v3(stream: Handle, status: *mut i32, id: *mut u64, graph: *mut Handle, nodes: *mut *const Handle, edges: *mut *const u64, count: *mut usize);
+    cuStreamUpdateCaptureDependencies(stream: Handle, nodes: *const Handle, count: usize, flags: u32);
+    cuStreamUpdateCaptureDependencies_v2(stream: Handle, nodes: *const Handle, edges: *const u64, count: usize, flags: u32);
+    cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32);
+    cuGraphGetNodes(graph: Handle, out: *mut Handle, count: *mut usize);
+    cuGraphGetEdges(graph: Handle, from: *mut Handle, to: *mut Handle, count: *mut usize);
+    cuGraphGetEdges_v2(graph: Handle, from: *mut Handle, to: *mut Handle, data: *mut u64, count: *mut usize);
+    cuGraphNodeGetType(node: Handle, out: *mut i32);
+    cuGraphInstantiate(out: *mut Handle, graph: Handle, error_node: *mut Handle, log: *mut c_char, log_len: usize);
+    cuGraphInstantiate_v2(out: *mut Handle, graph: Handle, error_node: *mut Handle, log: *mut c_char, log_len: usize);
+    cuGraphInstantiateWithParams(out: *mut Handle, graph: Handle, parameters: *mut Instantiation);
+    cuGraphExecGetFlags(executable: Handle, out: *mut u64);
+    cuGraphExecUpdate(executable: Handle, graph: Handle, error_node: *mut Handle, result: *mut i32);
+    cuGraphExecUpdate_v2(executable: Handle, graph: Handle, out: *mut UpdateResult);
+    cuGraphUpload(executable: Handle, stream: Handle);
+    cuDeviceGetGraphMemAttribute(device: i32, attribute: i32, out: *mut u64);
+    cuDeviceSetGraphMemAttribute(device: i32, attribute: i32, value: *const u64);
+    cuDeviceGraphMemTrim(device: i32);
+    cuUserObjectCreate(out: *mut Handle, data: usize, destructor: Option<extern "C" fn(usize)>, count: u32, flags: u32);
+    cuUserObjectRetain(object: Handle, count: u32);
+    cuUserObjectRelease(object: Handle, count: u32);
+    cuGraphRetainUserObject(graph: Handle, object: Handle, count: u32, flags: u32);
+    cuGraphReleaseUserObject(graph: Handle, object: Handle, count: u32);
 }
