@@ -13,6 +13,7 @@ mod abi;
 mod check;
 mod code;
 mod control;
+mod foreign_work;
 mod model;
 mod process;
 
@@ -20,7 +21,8 @@ pub use abi::{ENTRY_POINTS, symbol};
 pub use check::{VIOLATION_PREFIX, Violation, ViolationKind};
 pub use control::*;
 pub use cuscope_ptx::View;
-pub use model::{CallRecord, Fault, Kernel};
+pub use foreign_work::{ForeignWork, NotQueued};
+pub use model::{CallRecord, Fault, ForeignMemory, Kernel};
 
 #[doc(hidden)]
 #[path = "library/mod.rs"]

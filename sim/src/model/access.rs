@@ -28,16 +28,21 @@ impl Model {
         let (address, len) = (rows.start(), rows.span());
         let Some(handle) = self.mapped_allocation(address, len) else {
             if self.addresses.was_allocated(address) {
-                let near = self.describe_memory_near(address).map(|memory| format!(", in or next to {memory}"));
-                let place = format!("{len} bytes at {address:#x}, which are freed or out of bounds");
-                let text = format!("{what} in {} touched {place}{}", by.owner, near.unwrap_or_default());
-                self.reports.add(ViolationKind::InvalidAccess, text);
+                self.report_missing(by, what, address, len);
             }
             return None;
         };
         self.record_access(by, handle, Access::new(&by.position, what, rows, write));
         self.objects[handle].catch_up_with(by.position.serial, rows.extent());
         Some(&mut self.objects[handle])
+    }
+
+    /// Reports an access that is not inside one allocation.
+    pub(super) fn report_missing(&mut self, by: &Operation, what: &str, address: Address, len: usize) {
+        let near = self.describe_memory_near(address).map(|memory| format!(", in or next to {memory}"));
+        let place = format!("{len} bytes at {address:#x}, which are freed or out of bounds");
+        let text = format!("{what} in {} touched {place}{}", by.owner, near.unwrap_or_default());
+        self.reports.add(ViolationKind::InvalidAccess, text);
     }
 
     /// Adds an access to its allocation's history, and reports the race that it makes.

@@ -7,6 +7,7 @@ use super::handle::ContextInstance;
 use super::memory::{host_bytes, read_host};
 use super::queues::Operation;
 use super::running::RunningKernel;
+use super::running_foreign::RunningForeign;
 use super::state::{Model, PROGRESS, lock};
 use super::work::{Addresses, Source, Target, Work};
 use crate::check::{QueueId, Rows, VectorClock};
@@ -159,10 +160,11 @@ fn work_forever() {
     }
 }
 
-/// Runs a kernel or a callback. After a fault, only the callbacks of `cuStreamAddCallback` are run.
+/// Runs a kernel, foreign work or a callback. After a fault, only the callbacks of `cuStreamAddCallback` are run.
 fn run_programs_code(operation: &Operation, fault: Option<Code>) {
     match (&operation.work, fault) {
         (Work::Kernel(launch), None) => RunningKernel::run(launch, operation),
+        (Work::Foreign(work), _) => RunningForeign { work, operation }.run(fault),
         // SAFETY: the caller of `cuLaunchHostFunc` gave this function for this data.
         (&Work::HostFunction(function, data), None) => unsafe { function(data) },
         // SAFETY: the caller of `cuStreamAddCallback` gave this function for this data.

@@ -21,7 +21,7 @@ pub(super) trait ClosureMemory: Sync {
 /// A kernel's access to memory that is not there. Return it, and all later work fails, as it
 /// does after a fault on a GPU.
 #[derive(Debug)]
-pub struct Fault(Code);
+pub struct Fault(pub(super) Code);
 
 const NOT_THERE: Fault = Fault(Code::ILLEGAL_ADDRESS);
 
@@ -123,19 +123,7 @@ impl Kernel<'_> {
     /// # Errors
     /// If they are misaligned, or not all inside one allocation.
     pub fn read<T: Pod>(&self, address: u64, len: usize) -> Result<Vec<T>, Fault> {
-        let bytes = len.saturating_mul(size_of::<T>());
-        if bytes == 0 {
-            return Ok(vec![T::zeroed(); len]);
-        }
-        check_alignment::<T>(address)?;
-        // Allocated only once the range is known to exist, since `len` may be absurd.
-        let mut values = Vec::new();
-        let mut receive = |memory: &[u8]| {
-            values = vec![T::zeroed(); len];
-            bytemuck::cast_slice_mut(&mut values).copy_from_slice(memory);
-        };
-        self.memory.read(address, bytes, &mut receive).ok_or(NOT_THERE)?;
-        Ok(values)
+        read_elements(self.memory, address, len)
     }
 
     /// Writes `values` at `address`.
@@ -143,12 +131,32 @@ impl Kernel<'_> {
     /// # Errors
     /// If they are misaligned, or not all inside one allocation.
     pub fn write<T: Pod>(&self, address: u64, values: &[T]) -> Result<(), Fault> {
-        if size_of_val(values) == 0 {
-            return Ok(());
-        }
-        check_alignment::<T>(address)?;
-        self.memory.write(address, bytemuck::cast_slice(values)).ok_or(NOT_THERE)
+        write_elements(self.memory, address, values)
     }
+}
+
+pub(super) fn read_elements<T: Pod>(memory: &dyn ClosureMemory, address: Address, len: usize) -> Result<Vec<T>, Fault> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    if bytes == 0 {
+        return Ok(vec![T::zeroed(); len]);
+    }
+    check_alignment::<T>(address)?;
+    // Allocated only once the range is known to exist, since `len` may be absurd.
+    let mut values = Vec::new();
+    let mut receive = |found: &[u8]| {
+        values = vec![T::zeroed(); len];
+        bytemuck::cast_slice_mut(&mut values).copy_from_slice(found);
+    };
+    memory.read(address, bytes, &mut receive).ok_or(NOT_THERE)?;
+    Ok(values)
+}
+
+pub(super) fn write_elements<T: Pod>(memory: &dyn ClosureMemory, address: Address, values: &[T]) -> Result<(), Fault> {
+    if size_of_val(values) == 0 {
+        return Ok(());
+    }
+    check_alignment::<T>(address)?;
+    memory.write(address, bytemuck::cast_slice(values)).ok_or(NOT_THERE)
 }
 
 fn check_alignment<T>(address: Address) -> Result<(), Fault> {

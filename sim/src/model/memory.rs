@@ -190,6 +190,12 @@ impl Allocation {
         }
     }
 
+    /// Makes bytes that lie within the allocation count as written, whatever they hold.
+    pub fn mark_written(&mut self, address: Address, len: usize) {
+        let offset = (address - self.start) as usize;
+        self.unwritten.set(offset..offset + len, false);
+    }
+
     /// Lends all of it to the interpreter, for one access.
     pub fn with_memory(&mut self, visit: &mut dyn FnMut(Memory<'_>)) {
         let (start, mut unwritten) = (self.start, std::mem::take(&mut self.unwritten));

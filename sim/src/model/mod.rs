@@ -8,14 +8,14 @@
 //! | `hardware.rs`, `attributes.rs`, `image.rs`, `scope.rs` | what a device can launch and load, and what it says of itself |
 //! | `settings.rs` | the flags and limits of a context |
 //! | `pool.rs`, `advice.rs` | memory pools, and advice on managed memory |
-//! | `kernel.rs`, `work.rs` | the kinds of work that a stream can hold |
+//! | `kernel.rs`, `foreign.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `function.rs` | the attributes and the occupancy of a kernel |
 //! | `memory.rs` | allocations |
 //! | `queues.rs`, `graph.rs`, `capture.rs` | work that is queued, and work that is captured |
 //! | `objects.rs` | the one store of all objects |
 //! | `state.rs` | all of that together, behind one lock |
 //! | `access.rs` | the checks on each access to memory |
-//! | `running.rs`, `execute.rs` | running one kernel, and all queued work |
+//! | `running.rs`, `running_foreign.rs`, `execute.rs` | running a kernel, foreign work, and all queued work |
 //! | `call.rs` | one call in progress, and the checks that many calls share |
 //! | `calls/` | what each call does |
 
@@ -27,6 +27,7 @@ mod calls;
 mod capture;
 mod config;
 mod execute;
+mod foreign;
 mod function;
 mod graph;
 mod handle;
@@ -39,6 +40,7 @@ mod objects;
 mod pool;
 mod queues;
 mod running;
+mod running_foreign;
 mod scope;
 mod settings;
 mod state;
@@ -51,6 +53,8 @@ pub(crate) use call::{
 pub(crate) use calls::{CaptureStatus, PRIORITIES, PointerFacts, Side, Timing};
 pub(crate) use capture::CaptureMode;
 pub(crate) use config::{driver_version, set_driver_version};
+pub use foreign::ForeignMemory;
+pub(crate) use foreign::{Declared, Foreign};
 pub(crate) use function::Profile;
 pub(crate) use graph::ExecutableOptions;
 pub use handle::*;

@@ -1,5 +1,6 @@
 //! The kinds of work that a stream can hold.
 
+use super::foreign::Foreign;
 use super::handle::{Address, StreamHandle, UserData};
 use super::kernel::Launch;
 use crate::check::Rows;
@@ -42,6 +43,7 @@ pub(crate) enum Work {
         to: Target,
     },
     Kernel(Arc<Launch>),
+    Foreign(Arc<Foreign>),
     HostFunction(unsafe extern "C" fn(UserData), UserData),
     Callback(unsafe extern "C" fn(StreamHandle, i32, UserData), StreamHandle, UserData),
 }
@@ -49,7 +51,7 @@ pub(crate) enum Work {
 impl Work {
     /// Whether it is the program's own code, which may block, and so needs a worker thread.
     pub fn needs_a_worker(&self) -> bool {
-        matches!(self, Self::Kernel(_)) || self.is_callback()
+        matches!(self, Self::Kernel(_) | Self::Foreign(_)) || self.is_callback()
     }
 
     pub fn is_callback(&self) -> bool {
@@ -57,7 +59,7 @@ impl Work {
     }
 
     pub fn touches_memory(&self) -> bool {
-        matches!(self, Self::Allocate(..) | Self::Free(..) | Self::Copy { .. } | Self::Kernel(_))
+        matches!(self, Self::Allocate(..) | Self::Free(..) | Self::Copy { .. } | Self::Kernel(_) | Self::Foreign(_))
     }
 
     /// Whether it is a copy from or to the allocation with this range.

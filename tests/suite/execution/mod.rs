@@ -3,6 +3,7 @@
 //! The harness fails a test that leaves a violation, so a test that takes none shows that there was none.
 
 mod arguments;
+mod foreign_work;
 mod memory;
 mod races;
 mod running;

@@ -3,10 +3,12 @@
 use crate::check::{VectorClock, ViolationKind};
 use crate::code::Answer;
 use crate::model::call::{Call, KnownStream};
+use crate::model::foreign::Foreign;
 use crate::model::handle::{GreenHandle, StreamHandle, UserData};
 use crate::model::objects::{Stream, StreamKind};
 use crate::model::work::Work;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 /// From the greatest priority to the least.
 pub(crate) const PRIORITIES: RangeInclusive<i32> = -5..=0;
@@ -86,6 +88,11 @@ impl Call {
         data: UserData,
     ) -> Answer {
         self.submit(stream, Work::HostFunction(function, data))
+    }
+
+    pub fn submit_foreign(&mut self, stream: KnownStream, mut work: Foreign) -> Answer {
+        work.is_captured = self.capture_of(stream.handle)?.is_some();
+        self.submit(stream, Work::Foreign(Arc::new(work)))
     }
 
     /// For work that changes nothing here, but that takes its turn like any other.
