@@ -4,7 +4,9 @@
 
 mod arguments;
 mod foreign_work;
+mod graphs;
 mod memory;
+mod pool_access;
 mod races;
 mod running;
 
