@@ -38,6 +38,24 @@ fn a_release_under_another_context() -> Result<()> {
     Ok(())
 }
 
+#[cuscope::test(devices = 2)]
+fn a_free_that_fails_under_a_dead_context() -> Result<()> {
+    let (owner, other) = two_contexts()?;
+    foreign::push(foreign::handle(&owner));
+    let (plain, pooled) = (foreign::allocate(64), get!(|out| cuMemAllocAsync(out, 32, 0)));
+    foreign::push(foreign::handle(&other));
+    must!(cuDevicePrimaryCtxReset_v2(1));
+    assert_eq!(code!(cuMemFree_v2(plain)), CONTEXT_IS_DESTROYED);
+    assert_reported(WrongContext, &["cuMemFree with a dead context current", "64 bytes"]);
+    assert_eq!(code!(cuMemFreeAsync(pooled, 0)), CONTEXT_IS_DESTROYED);
+    assert_reported(WrongContext, &["cuMemFreeAsync with a dead context current", "32 bytes"]);
+    foreign::pop();
+    must!(cuMemFree_v2(plain));
+    must!(cuMemFreeAsync(pooled, 0));
+    foreign::pop();
+    Ok(())
+}
+
 /// Makes something in a context that is then destroyed, and enters another.
 fn from_a_destroyed_context<T>(make: impl FnOnce() -> T) -> Result<(T, ContextGuard)> {
     let scope = Context::primary(0)?.enter()?;

@@ -72,7 +72,7 @@ pub fn allocate_from(
 }
 
 pub fn free(call: &mut Call, address: Address, stream: StreamHandle) -> Answer {
-    let stream = stream_with_pools(call, stream)?;
+    let stream = stream_with_pools(call, stream).inspect_err(|_| call.report_stranded(address))?;
     if address == 0 { Ok(()) } else { call.free_on_stream(stream, address) }
 }
 

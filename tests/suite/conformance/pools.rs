@@ -229,4 +229,21 @@ conformance! {
             answers!(cuCtxSynchronize() => answer;);
         }
     }
+
+    fn with_a_dead_context_current_only_a_named_stream_can_free() {
+        let owner = create();
+        let (stream, done) = (foreign::stream(), event(2));
+        let (pooled, plain) = (get!(|out| cuMemAllocAsync(out, 8, 0)), foreign::allocate(8));
+        must!(cuCtxSynchronize());
+        enter_primary();
+        foreign::release_primary();
+        answers! {
+            cuMemFreeAsync(pooled, 0) => CONTEXT_IS_DESTROYED;
+            cuMemFree_v2(plain) => CONTEXT_IS_DESTROYED;
+            cuEventDestroy_v2(done) => SUCCESS;
+            cuMemFreeAsync(pooled, stream) => SUCCESS;
+            cuCtxSetCurrent(owner) => SUCCESS;
+            cuMemFree_v2(plain) => SUCCESS;
+        }
+    }
 }

@@ -103,8 +103,18 @@ impl Call {
         Ok(())
     }
 
+    /// Reports a free that fails for want of a current context, though the memory's own is alive. The memory leaks.
+    pub fn report_stranded(&mut self, address: Address) {
+        if let Some(handle) = self.addresses.starting_at(address).filter(|_| self.current_context().is_err()) {
+            let _ = self.check_use(handle, Elsewhere::Illegal);
+        }
+    }
+
     pub fn free(&mut self, address: Address) -> Answer {
-        require(self.current_context() != Err(Code::CONTEXT_IS_DESTROYED), Code::CONTEXT_IS_DESTROYED)?;
+        if self.current_context() == Err(Code::CONTEXT_IS_DESTROYED) {
+            self.report_stranded(address);
+            return Err(Code::CONTEXT_IS_DESTROYED);
+        }
         self.find_to_free(address, FREEABLE, Code::INVALID_VALUE).and_then(|handle| self.free_now(handle))
     }
 
