@@ -21,6 +21,8 @@ conformance! {
             match row.get(3) {
                 Some(&"machine") => {}
                 Some(&"absent") if cuscope::sim::is_active() => check(row[1], found, 0),
+                // Many of these depend on the machine too.
+                Some(&"absent") => {}
                 _ if is_the_recorded_model || !depends_on_the_model(row[1]) => check(row[1], found, row[2].parse().unwrap()),
                 _ => {}
             }
