@@ -8,8 +8,8 @@ pub fn exchange_mode(call: &mut Call, mode: Ptr<i32>) -> Answer {
     mode.put(call.exchange_capture_mode(mode.get()?))
 }
 
-pub fn begin_global(call: &mut Call, stream: StreamHandle) -> Answer {
-    begin(call, stream, CaptureMode::Global as i32)
+pub fn begin_relaxed(call: &mut Call, stream: StreamHandle) -> Answer {
+    begin(call, stream, CaptureMode::Relaxed as i32)
 }
 
 pub fn begin(call: &mut Call, stream: StreamHandle, mode: i32) -> Answer {

@@ -96,20 +96,10 @@ pub fn destroy(call: &mut Call, graph: GraphHandle) -> Answer {
 }
 
 fn check_flags(flags: u64) -> Answer<ExecutableOptions> {
-    let options = ExecutableOptions {
-        frees_on_launch: flags & AUTO_FREE_ON_LAUNCH != 0,
-        is_for_devices: flags & DEVICE_LAUNCH != 0,
-        uses_node_priority: flags & USE_NODE_PRIORITY != 0,
-    };
-    let is_valid = flags == flags_of(options) && !(options.frees_on_launch && options.is_for_devices);
-    require(is_valid, Code::INVALID_VALUE).map(|()| options)
-}
-
-fn flags_of(options: ExecutableOptions) -> u64 {
-    let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
-    flag(options.frees_on_launch, AUTO_FREE_ON_LAUNCH)
-        | flag(options.is_for_devices, DEVICE_LAUNCH)
-        | flag(options.uses_node_priority, USE_NODE_PRIORITY)
+    // Priorities are not simulated. The driver does not give that flag back either.
+    let flags = flags & !USE_NODE_PRIORITY;
+    require(matches!(flags, 0 | AUTO_FREE_ON_LAUNCH | DEVICE_LAUNCH), Code::INVALID_VALUE)?;
+    Ok(ExecutableOptions { frees_on_launch: flags == AUTO_FREE_ON_LAUNCH, is_for_devices: flags == DEVICE_LAUNCH })
 }
 
 /// The oldest form. With no flags, no node can be at fault, and there is nothing to log.
@@ -153,35 +143,38 @@ pub fn instantiate_with_parameters(
 }
 
 pub fn flags(call: &mut Call, executable: ExecutableHandle, out: Ptr<u64>) -> Answer {
-    out.put(flags_of(call.executable_options(executable)?))
+    out.put(match call.executable_options(executable)? {
+        ExecutableOptions { frees_on_launch: true, .. } => AUTO_FREE_ON_LAUNCH,
+        ExecutableOptions { is_for_devices: true, .. } => DEVICE_LAUNCH,
+        _ => 0,
+    })
 }
 
-/// Makes an update, and gives both the call's answer and its details.
-fn try_update(call: &mut Call, executable: ExecutableHandle, graph: GraphHandle) -> (Answer, UpdateResult) {
-    let (answer, result, error_node) = match call.update(executable, graph) {
-        Ok(None) => (Ok(()), DONE, NodeHandle::NULL),
-        Ok(Some((change, node))) => (Err(Code::GRAPH_EXEC_UPDATE_FAILURE), change as i32, node),
-        Err(code) => (Err(code), OTHER_ERROR, NodeHandle::NULL),
-    };
-    (answer, UpdateResult { result, error_node, error_from_node: NodeHandle::NULL })
+/// Tries an update, and gives its result with the node at fault.
+fn try_update(call: &mut Call, executable: ExecutableHandle, graph: GraphHandle) -> Answer<(i32, NodeHandle)> {
+    Ok(call.update(executable, graph)?.map_or((DONE, NodeHandle::NULL), |(change, node)| (change as i32, node)))
 }
 
 pub fn update_v1(
     call: &mut Call,
     executable: ExecutableHandle,
     graph: GraphHandle,
-    error_node: Ptr<NodeHandle>,
-    result: Ptr<i32>,
+    error_node_out: Ptr<NodeHandle>,
+    result_out: Ptr<i32>,
 ) -> Answer {
-    error_node.check_not_null().and(result.check_not_null())?;
-    let (answer, details) = try_update(call, executable, graph);
-    error_node.put(details.error_node).and(result.put(details.result)).and(answer)
+    error_node_out.check_not_null()?;
+    result_out.check_not_null()?;
+    let (result, error_node) = try_update(call, executable, graph)?;
+    error_node_out.put(error_node)?;
+    result_out.put(result)?;
+    require(result == DONE, Code::GRAPH_EXEC_UPDATE_FAILURE)
 }
 
 pub fn update(call: &mut Call, executable: ExecutableHandle, graph: GraphHandle, out: Ptr<UpdateResult>) -> Answer {
     out.check_not_null()?;
-    let (answer, details) = try_update(call, executable, graph);
-    out.put(details).and(answer)
+    let (result, error_node) = try_update(call, executable, graph)?;
+    out.put(UpdateResult { result, error_node, error_from_node: NodeHandle::NULL })?;
+    require(result == DONE, Code::GRAPH_EXEC_UPDATE_FAILURE)
 }
 
 pub fn upload(call: &mut Call, executable: ExecutableHandle, stream: StreamHandle) -> Answer {

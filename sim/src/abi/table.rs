@@ -342,7 +342,7 @@ macro_rules! with_entry_points {
             cuThreadExchangeStreamCaptureMode { cuThreadExchangeStreamCaptureMode 10010 (mode: Ptr<i32>) = captures::exchange_mode; }
             cuStreamIsCapturing { cuStreamIsCapturing 10000, per_thread cuStreamIsCapturing_ptsz 10000 (stream: StreamHandle, out: Ptr<i32>) = captures::status; }
             cuStreamBeginCapture {
-                cuStreamBeginCapture 10000, per_thread cuStreamBeginCapture_ptsz 10000 (stream: StreamHandle) = captures::begin_global;
+                cuStreamBeginCapture 10000, per_thread cuStreamBeginCapture_ptsz 10000 (stream: StreamHandle) = captures::begin_relaxed;
                 cuStreamBeginCapture_v2 10010, per_thread cuStreamBeginCapture_v2_ptsz 10010 (stream: StreamHandle, mode: i32) = captures::begin;
             }
             cuStreamEndCapture { cuStreamEndCapture 10000, per_thread cuStreamEndCapture_ptsz 10000 (stream: StreamHandle, out: Ptr<GraphHandle>) = captures::end; }

@@ -30,6 +30,7 @@ pub(crate) enum NodeType {
 /// `CUgraphExecUpdateResult`, for an update that is refused.
 #[derive(Clone, Copy)]
 pub(crate) enum Change {
+    Other = 1,
     Topology = 2,
     NodeType = 3,
     Parameters = 5,
@@ -86,6 +87,7 @@ impl Node {
             (Work::Kernel(old), Work::Kernel(new)) => {
                 (old.shape.is_cooperative != new.shape.is_cooperative).then_some(Change::Attributes)
             }
+            (Work::Allocate(old), Work::Allocate(new)) | (Work::Free(old), Work::Free(new)) => (old != new).then_some(Change::Other),
             (Work::Copy { from, to }, Work::Copy { from: new_from, to: new_to }) => {
                 (sides_on_host(from, *to) != sides_on_host(new_from, *new_to)).then_some(Change::Parameters)
             }
@@ -125,8 +127,6 @@ pub(crate) struct ExecutableOptions {
     pub frees_on_launch: bool,
     /// Kernels may launch it, which limits what it can hold.
     pub is_for_devices: bool,
-    /// It is only read back.
-    pub uses_node_priority: bool,
 }
 
 /// Something of the program's, which graphs keep alive.

@@ -186,10 +186,13 @@ conformance! {
         same!(vec![unsafe { *nodes }], nodes_of(graph));
         same!(ask!(|out| cuStreamEndCapture(stream, out)), graph);
 
-        // The oldest form captures in global mode.
+        // The oldest form captures in relaxed mode.
         answers!(cuStreamBeginCapture(stream) => SUCCESS;);
         same!(status_and_id(stream).1 == first.1, false);
-        answers!(cuMemAlloc_v2(&mut 0, 8) => STREAM_CAPTURE_UNSUPPORTED;);
+        answers! {
+            cuMemAlloc_v2(&mut 0, 8) => SUCCESS;
+            cuStreamQuery(stream) => STREAM_CAPTURE_UNSUPPORTED;
+        }
         same!(status_and_id(stream).0, 2);
         answers!(cuStreamEndCapture(stream, &mut 0) => STREAM_CAPTURE_INVALIDATED;);
     }

@@ -100,14 +100,14 @@ conformance! {
         }
     }
 
-    fn a_graph_with_memory_can_be_updated() {
+    fn an_update_cannot_bring_other_memory() {
         enter_primary();
         let (stream, result) = (foreign::stream(), zeros(1));
         let runnable = instantiate(with_a_temporary(stream, 5, result));
         let (other, mut details) = (with_a_temporary(stream, 6, result), UpdateResult::default());
-        answers!(cuGraphExecUpdate_v2(runnable, other, &mut details) => SUCCESS;);
+        answers!(cuGraphExecUpdate_v2(runnable, other, &mut details) => GRAPH_EXEC_UPDATE_FAILURE;);
         replay(runnable, stream);
-        same!((details.result, foreign::read(result, 1)), (0, vec![6]));
+        same!((details.result, foreign::read(result, 1)), (1, vec![5]));
     }
 
     fn memory_from_a_side_stream_is_not_the_graphs() {

@@ -61,7 +61,7 @@ conformance! {
         let graph = captured(stream, || poke(kernel, stream, memory, 1));
         for flags in [0, AUTO_FREE, DEVICE_LAUNCH, AUTO_FREE | NODE_PRIORITY] {
             let runnable = ask!(|out| cuGraphInstantiateWithFlags(out, graph, flags));
-            same!(ask!(|out| cuGraphExecGetFlags(runnable, out)), flags);
+            same!(ask!(|out| cuGraphExecGetFlags(runnable, out)), flags & !NODE_PRIORITY);
         }
         answers! {
             cuGraphInstantiateWithFlags(&mut 0, graph, AUTO_FREE | DEVICE_LAUNCH) => INVALID_VALUE;
@@ -103,7 +103,7 @@ conformance! {
         let on_host = captured(stream, || must!(cuLaunchHostFunc(stream, Some(do_nothing), 0)));
         same!(refusal(on_host, DEVICE_LAUNCH), (INVALID_VALUE, 3, nodes_of(on_host)[0]));
         same!(refusal(on_host, DEVICE_LAUNCH | AUTO_FREE), (INVALID_VALUE, 1, 0));
-        same!(refusal(captured(stream, || ()), DEVICE_LAUNCH), (INVALID_VALUE, 2, 0));
+        same!(refusal(captured(stream, || ()), DEVICE_LAUNCH), (INVALID_VALUE, 1, 0));
     }
 
     fn an_update_changes_only_later_replays() {
@@ -149,7 +149,7 @@ conformance! {
         same!(update(runnable, forked).1, 2);
         same!(update(runnable, with_a_fill), (GRAPH_EXEC_UPDATE_FAILURE, 3, Some(1)));
         same!(update(runnable, from_the_host), (GRAPH_EXEC_UPDATE_FAILURE, 5, Some(1)));
-        same!(update(0, shorter), (INVALID_VALUE, 1, None));
+        same!(update(0, shorter), (INVALID_VALUE, 0, None));
         replay(runnable, stream);
         same!(foreign::read(memory, 8), vec![1, 0, 0, 0, 1, 0, 0, 0]);
     }

@@ -10,7 +10,7 @@ use crate::model::objects::Object;
 /// `CUgraphInstantiateResult`, for a graph that kernels cannot launch.
 #[derive(Clone, Copy)]
 pub(crate) enum Unfit {
-    Empty = 2,
+    Empty = 1,
     Operation = 3,
     SeveralContexts = 4,
 }
