@@ -56,6 +56,18 @@ fn a_free_that_fails_under_a_dead_context() -> Result<()> {
     Ok(())
 }
 
+#[cuscope::test(simulator)]
+fn a_buffer_of_arguments_that_ends_too_early() -> Result<()> {
+    let context = Context::primary(0)?;
+    let (_scope, kernels, memory) = (context.enter()?, Kernels::load(&context)?, foreign::allocate(4));
+    let (poke, size) = (kernels.poke.as_raw() as Handle, 8usize);
+    let mut extra = [1, &raw const memory as usize, 2, &raw const size as usize, 0];
+    must!(cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, 0, std::ptr::null_mut(), extra.as_mut_ptr().cast()));
+    assert_reported(Argument, &["kernel `poke` takes 12 bytes of arguments, and got 8"]);
+    must!(cuMemFree_v2(memory));
+    Ok(())
+}
+
 /// Makes something in a context that is then destroyed, and enters another.
 fn from_a_destroyed_context<T>(make: impl FnOnce() -> T) -> Result<(T, ContextGuard)> {
     let scope = Context::primary(0)?.enter()?;

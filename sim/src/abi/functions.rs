@@ -5,7 +5,7 @@ use super::settings::{check_bank_size, check_cache_preference};
 use crate::code::{Answer, Code};
 use crate::model::{Call, FunctionHandle, ModuleHandle, Profile};
 
-pub(super) fn profile(call: &mut Call, function: FunctionHandle) -> Answer<Profile> {
+fn profile(call: &mut Call, function: FunctionHandle) -> Answer<Profile> {
     call.function(function).map(|function| call.profile(function))
 }
 

@@ -70,8 +70,8 @@ pub fn split(
     const LARGEST_CLUSTERS: u32 = 2;
     let whole = whole.get()?;
     require(whole.kind == MULTIPROCESSORS && whole.step > 0, Code::INVALID_RESOURCE_TYPE)?;
-    require(flags <= LARGEST_CLUSTERS && at_least <= whole.count, Code::INVALID_VALUE)?;
-    require(whole.is_split == 0, Code::INVALID_RESOURCE_CONFIGURATION)?;
+    require(flags <= LARGEST_CLUSTERS, Code::INVALID_VALUE)?;
+    require(whole.is_split == 0 && at_least <= whole.count, Code::INVALID_RESOURCE_CONFIGURATION)?;
     let (least, step) = if flags == IGNORE_COSCHEDULING { (2, 2) } else { (whole.least, whole.step) };
     let size = at_least.max(least).next_multiple_of(step).min(whole.count).max(1);
     if groups.is_null() {

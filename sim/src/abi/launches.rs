@@ -120,7 +120,7 @@ struct Arguments {
 }
 
 impl Arguments {
-    /// The bytes of all arguments, each in its place.
+    /// The bytes of the arguments, each in its place. A buffer in `extra` may end too early.
     fn read(self, parameters: &[Parameter]) -> Answer<Vec<u8>> {
         if !self.extra.is_null() {
             require(self.args.is_null(), Code::INVALID_VALUE)?;
@@ -152,7 +152,6 @@ impl Arguments {
             }
         }
         require(size <= needed, Code::LAUNCH_OUT_OF_RESOURCES)?;
-        require(size == needed, Code::INVALID_VALUE)?;
         // SAFETY: `size` is that of the buffer.
         if size == 0 { Ok(Vec::new()) } else { unsafe { buffer.to_vec(size) } }
     }

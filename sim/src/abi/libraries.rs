@@ -86,11 +86,11 @@ pub fn managed_variable(
     put_variable(address, size, || call.find_managed_variable(library, &name.text()?))
 }
 
-/// The devices say that they have no unified function pointers, and `cuda.h` gives this answer for such devices.
+/// Unified function pointers are not simulated. This is a GPU's answer for a library that has none.
 pub fn unified_function(call: &mut Call, out: Ptr<Opaque>, library: LibraryHandle, name: Ptr<c_char>) -> Answer {
     out.check_not_null()?;
     name.check_not_null()?;
-    call.kernels(library).and(Err(Code::NOT_FOUND))
+    call.kernels(library).and(Err(Code::INVALID_VALUE))
 }
 
 pub fn function(call: &mut Call, out: Ptr<FunctionHandle>, kernel: KernelHandle) -> Answer {
@@ -118,7 +118,6 @@ pub fn set_cache_preference(call: &mut Call, kernel: KernelHandle, preference: i
     check_cache_preference(preference)
 }
 
-/// The parameters are the same on every device.
 pub fn parameter(call: &mut Call, kernel: KernelHandle, index: usize, offset: Ptr<usize>, size: Ptr<usize>) -> Answer {
-    put_parameter(&call.kernel_profile(kernel, 0)?, index, offset, size)
+    put_parameter(&call.kernel_profile(kernel, call.current_context()?.device)?, index, offset, size)
 }

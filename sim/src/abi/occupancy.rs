@@ -1,12 +1,15 @@
 //! How many blocks of a kernel fit on a multiprocessor.
 
-use super::functions::profile;
 use super::pointer::Ptr;
 use crate::code::{Answer, Code, require};
-use crate::model::{Call, FunctionHandle};
+use crate::model::{Call, FunctionHandle, Profile};
 
 /// `CUoccupancyB2DSize`: the dynamic shared memory that a block of so many threads needs.
 pub type SharedForBlock = Option<unsafe extern "C" fn(i32) -> usize>;
+
+fn profile(call: &mut Call, function: FunctionHandle) -> Answer<Profile> {
+    call.function_or_kernel(function).map(|function| call.profile(function))
+}
 
 fn positive(number: i32) -> Answer<u32> {
     u32::try_from(number).ok().filter(|&number| number > 0).ok_or(Code::INVALID_VALUE)

@@ -9,6 +9,7 @@ const CONTEXT: i32 = 1;
 const MEMORY_TYPE: i32 = 2;
 const DEVICE_POINTER: i32 = 3;
 const HOST_POINTER: i32 = 4;
+const P2P_TOKENS: i32 = 5;
 const SYNC_MEMOPS: i32 = 6;
 const BUFFER_ID: i32 = 7;
 const IS_MANAGED: i32 = 8;
@@ -43,6 +44,7 @@ fn value(facts: &PointerFacts, address: Address, attribute: i32) -> Option<u64> 
         BUFFER_ID | BLOCK_ID => facts.id,
         IS_MANAGED => facts.kind.is_managed().into(),
         DEVICE_ORDINAL => facts.device as u64,
+        RANGE_START if facts.kind == MemoryKind::HostPool => 0,
         RANGE_START | MAPPING_START => facts.start,
         RANGE_SIZE | MAPPING_SIZE => facts.len as u64,
         IS_MAPPED => 1,
@@ -66,7 +68,14 @@ fn put_value(out: Ptr<u64>, attribute: i32, value: u64) -> Answer {
 }
 
 pub fn attribute(call: &mut Call, out: Ptr<u64>, attribute: i32, address: Address) -> Answer {
-    put_value(out, attribute, value(&call.pointer_facts(address)?, address, attribute).ok_or(Code::INVALID_VALUE)?)
+    let facts = call.pointer_facts(address)?;
+    if attribute == P2P_TOKENS && facts.kind.is_on_device() {
+        // SAFETY: for this attribute, the caller passes a struct with tokens of eight and of four bytes.
+        unsafe { out.cast::<[u32; 3]>() }.put([0; 3])?;
+        // `cuda.h` gives the question this side effect.
+        return call.set_synchronous(address, true);
+    }
+    put_value(out, attribute, value(&facts, address, attribute).ok_or(Code::INVALID_VALUE)?)
 }
 
 /// Unlike the call for one attribute, it takes any address.
@@ -80,6 +89,7 @@ pub fn attributes(call: &mut Call, count: u32, attributes: Ptr<i32>, outs: Ptr<P
         let default = match attribute {
             DEVICE_ORDINAL => INVALID_DEVICE as u64,
             HOST_POINTER if facts.is_none() => address,
+            RANGE_START | RANGE_SIZE if facts.is_none() => continue,
             _ => 0,
         };
         put_value(

@@ -11,6 +11,7 @@ const MANAGED: i32 = 2;
 
 // `CUmemAccess_flags`.
 const NO_ACCESS: u32 = 0;
+const READ: u32 = 1;
 const READ_AND_WRITE: u32 = 3;
 
 // `CUmemPool_attribute`. The three before these are the policies of reuse, which are `int`s.
@@ -138,7 +139,8 @@ pub fn set_access(call: &mut Call, pool: PoolHandle, grants: Ptr<Grant>, count: 
     call.pool(pool)?;
     // SAFETY: `count` is the length of the array.
     for Grant { location, flags } in unsafe { grants.to_vec(count) }? {
-        let Location::Device(device) = location.check(call)? else { return Err(Code::INVALID_VALUE) };
+        let Location::Device(device) = location.check(call)? else { return Err(Code::NOT_SUPPORTED) };
+        require(flags != READ, Code::NOT_SUPPORTED)?;
         require(flags == NO_ACCESS || flags == READ_AND_WRITE, Code::INVALID_VALUE)?;
         call.set_pool_access(pool, device, flags == READ_AND_WRITE)?;
     }

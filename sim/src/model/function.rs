@@ -1,7 +1,7 @@
 //! What the driver says of a kernel: its attributes, and how many of its blocks fit on a multiprocessor.
 //!
 //! The simulator makes no machine code, so it cannot know how many registers a kernel needs. It answers the most that
-//! never limit occupancy.
+//! never limit occupancy. For local memory it answers what the kernel declares.
 
 use super::hardware::{MAX_SHARED_MEMORY, MAX_THREADS, Multiprocessor, WARP};
 use super::kernel::Entry;
@@ -98,9 +98,9 @@ impl Profile {
         }
     }
 
-    /// How many blocks one multiprocessor holds at once. `threads` is not 0.
+    /// How many blocks one multiprocessor holds at once. `threads` is not 0. As in the driver, `.maxntid` is ignored.
     pub fn resident_blocks(&self, threads: u32, dynamic_shared: u64) -> u32 {
-        if threads > self.max_threads() || dynamic_shared > self.max_dynamic_shared() {
+        if threads > MAX_THREADS || dynamic_shared > self.max_dynamic_shared() {
             return 0;
         }
         Multiprocessor::of(self.capability).resident_blocks(threads, self.entry.shared_bytes() + dynamic_shared)
@@ -115,6 +115,7 @@ impl Profile {
     }
 
     /// The most dynamic shared memory with which a multiprocessor still holds so many blocks. Neither number is 0.
+    /// Like the driver, it does not subtract what is reserved for each block.
     pub fn available_shared(&self, blocks: u32, threads: u32) -> Answer<u64> {
         require(blocks <= self.resident_blocks(threads, 0), Code::INVALID_VALUE)?;
         let for_each = Multiprocessor::of(self.capability).shared_bytes_for_each(blocks);

@@ -87,7 +87,9 @@ impl Node {
             (Work::Kernel(old), Work::Kernel(new)) => {
                 (old.shape.is_cooperative != new.shape.is_cooperative).then_some(Change::Attributes)
             }
-            (Work::Allocate(old), Work::Allocate(new)) | (Work::Free(old), Work::Free(new)) => (old != new).then_some(Change::Other),
+            (Work::Allocate(old), Work::Allocate(new)) | (Work::Free(old), Work::Free(new)) => {
+                (old != new).then_some(Change::Other)
+            }
             (Work::Copy { from, to }, Work::Copy { from: new_from, to: new_to }) => {
                 (sides_on_host(from, *to) != sides_on_host(new_from, *new_to)).then_some(Change::Parameters)
             }

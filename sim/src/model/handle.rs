@@ -30,7 +30,7 @@ handles! {
     FunctionHandle,
     /// `CUlibrary`.
     LibraryHandle,
-    /// `CUkernel`. Most calls also take it in place of a `CUfunction`.
+    /// `CUkernel`. Launches and questions of occupancy also take it in place of a `CUfunction`.
     KernelHandle,
     /// `CUgraph`. It also names the capture that builds the graph.
     GraphHandle,

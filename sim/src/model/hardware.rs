@@ -51,9 +51,9 @@ impl Multiprocessor {
         if self.can_exceed_the_default { self.shared_bytes - self.reserved_bytes } else { MAX_SHARED_MEMORY }
     }
 
-    /// The shared memory that each of so many blocks can have.
+    /// The shared memory that each of so many blocks can have, with what is reserved of it.
     pub fn shared_bytes_for_each(self, blocks: u32) -> u32 {
-        (self.shared_bytes / blocks / SHARED_MEMORY_STEP * SHARED_MEMORY_STEP).saturating_sub(self.reserved_bytes)
+        self.shared_bytes / blocks / SHARED_MEMORY_STEP * SHARED_MEMORY_STEP
     }
 
     /// How many blocks of this size it holds at once. Registers, which only machine code has, are not counted.

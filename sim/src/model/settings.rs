@@ -11,11 +11,13 @@ const PRINTF_FIFO_SIZE: usize = 1;
 const MALLOC_HEAP_SIZE: usize = 2;
 const SYNC_DEPTH: usize = 3;
 const MAX_L2_FETCH_GRANULARITY: usize = 5;
-const FIRST_LIMIT_FOR_GRAPHICS: usize = 7;
-const LIMITS: usize = 10;
+const SHARED_MEMORY_SIZE: usize = 7;
+const IS_IN_GRAPHICS: usize = 8;
+const FALLBACK_IN_GRAPHICS: usize = 9;
+const LIMITS: usize = 9;
 
 /// An H200's, by `CUlimit`.
-const DEFAULT_LIMITS: [usize; LIMITS] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0, 0, 0, 0];
+const DEFAULT_LIMITS: [usize; LIMITS] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 11_796_480, 232_448, 0];
 const MAX_STACK_SIZE: usize = 512 << 10;
 
 pub(crate) struct Settings {
@@ -33,6 +35,7 @@ impl Settings {
 
     pub fn limit(&self, limit: usize, capability: u32) -> Answer<usize> {
         require(limit != SYNC_DEPTH || capability < 90, Code::UNSUPPORTED_LIMIT)?;
+        require(limit != FALLBACK_IN_GRAPHICS, Code::UNSUPPORTED_LIMIT)?;
         self.limits.get(limit).copied().ok_or(Code::INVALID_VALUE)
     }
 
@@ -42,7 +45,7 @@ impl Settings {
             STACK_SIZE => (value <= MAX_STACK_SIZE).then(|| value.next_multiple_of(16)),
             PRINTF_FIFO_SIZE | MALLOC_HEAP_SIZE => value.checked_next_multiple_of(64 << 10),
             MAX_L2_FETCH_GRANULARITY => (value <= 128).then_some(value),
-            FIRST_LIMIT_FOR_GRAPHICS.. => None,
+            SHARED_MEMORY_SIZE | IS_IN_GRAPHICS => return Err(Code::NOT_PERMITTED),
             _ => Some(value),
         };
         self.limits[limit] = rounded.ok_or(Code::INVALID_VALUE)?;

@@ -76,6 +76,11 @@ impl Marker {
     }
 }
 
+fn a_part() -> Resource {
+    let whole = whole_device();
+    get!(|out| cuDevSmResourceSplitByCount(out, &mut 1, &whole, &mut Resource::default(), 0, 16))
+}
+
 conformance! {
     #[ignore = "needs compute capability 9.0"]
     fn a_split_rounds_up_to_eight() {
@@ -88,26 +93,40 @@ conformance! {
         same!(part.count, 10);
     }
 
-    fn what_cannot_be_split_or_made() {
+    fn a_device_has_only_so_many_multiprocessors() {
         let (whole, mut part, mut count) = (whole_device(), Resource::default(), 0);
         same!(ask!(|out| cuDeviceGetAttribute(out, 16, 0)), whole.count as i32);
         answers! {
             cuDeviceGetDevResource(99, &mut part, MULTIPROCESSORS) => INVALID_DEVICE;
             cuDeviceGetDevResource(0, &mut part, 0) => INVALID_RESOURCE_TYPE;
             cuDevSmResourceSplitByCount(null_mut(), &mut count, &whole, null_mut(), 0, 16) => SUCCESS;
-            cuDevSmResourceSplitByCount(&mut part, &mut 1, &whole, null_mut(), 0, whole.count + 1) => INVALID_VALUE;
-            cuDevSmResourceSplitByCount(&mut part, &mut 1, &Resource::default(), null_mut(), 0, 0) => INVALID_RESOURCE_TYPE;
-            cuDevSmResourceSplitByCount(&mut part, &mut 1, &whole, null_mut(), 0, 16) => SUCCESS;
-            cuDevSmResourceSplitByCount(&mut Resource::default(), &mut 1, &part, null_mut(), 0, 8) => INVALID_RESOURCE_CONFIGURATION;
-            cuDevResourceGenerateDesc(&mut 0, &part, 0) => INVALID_VALUE;
+            cuDevSmResourceSplitByCount(&mut part, &mut 1, &whole, null_mut(), 0, whole.count + 1) => INVALID_RESOURCE_CONFIGURATION;
         }
         same!((1..=whole.count / 16).contains(&count), true);
+    }
+
+    fn a_part_cannot_be_split_again() {
+        answers!(cuDevSmResourceSplitByCount(&mut Resource::default(), &mut 1, &a_part(), null_mut(), 0, 8) => INVALID_RESOURCE_CONFIGURATION;);
+    }
+
+    fn a_descriptor_needs_a_resource() {
+        answers!(cuDevResourceGenerateDesc(&mut 0, &a_part(), 0) => INVALID_VALUE;);
+    }
+
+    fn a_green_context_needs_its_flag() {
+        let part = a_part();
         let descriptor = get!(|out| cuDevResourceGenerateDesc(out, &part, 1));
-        answers! {
-            cuGreenCtxCreate(&mut 0, descriptor, 0, 0) => INVALID_VALUE;
-            cuGreenCtxCreate(&mut 0, descriptor, 99, WITH_DEFAULT_STREAM) => INVALID_DEVICE;
-            cuGreenCtxStreamCreate(&mut 0, two_green()[0], 0, 0) => INVALID_VALUE;
-        }
+        answers!(cuGreenCtxCreate(&mut 0, descriptor, 0, 0) => INVALID_VALUE;);
+    }
+
+    fn a_green_context_needs_a_device() {
+        let part = a_part();
+        let descriptor = get!(|out| cuDevResourceGenerateDesc(out, &part, 1));
+        answers!(cuGreenCtxCreate(&mut 0, descriptor, 99, WITH_DEFAULT_STREAM) => INVALID_DEVICE;);
+    }
+
+    fn its_streams_cannot_be_blocking() {
+        answers!(cuGreenCtxStreamCreate(&mut 0, two_green()[0], 0, 0) => INVALID_VALUE;);
     }
 
     fn its_streams_run_the_primarys_kernels_on_its_own_multiprocessors() {

@@ -55,7 +55,7 @@ conformance! {
         };
         same!(launch(12, BUFFER_SIZE, null_mut()), SUCCESS);
         same!(foreign::read(memory, 4), vec![9, 0, 0, 0]);
-        same!([8, 16, 24].map(|size| launch(size, BUFFER_SIZE, null_mut())), [INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES, LAUNCH_OUT_OF_RESOURCES]);
+        same!([8, 16, 24].map(|size| launch(size, BUFFER_SIZE, null_mut())), [SUCCESS, LAUNCH_OUT_OF_RESOURCES, LAUNCH_OUT_OF_RESOURCES]);
         same!(launch(12, 99, null_mut()), INVALID_VALUE);
         same!(launch(12, BUFFER_SIZE, [buffer.as_ptr().cast(), buffer[1..].as_ptr().cast()].as_mut_ptr()), INVALID_VALUE);
     }

@@ -34,16 +34,15 @@ fn total(library: Handle) -> u8 {
 conformance! {
     fn a_library_is_described_with_no_context() {
         let (library, add) = counter();
-        let (mut listed, mut size) = ([0; 2], 0);
+        let mut listed = [0; 2];
         same!(ask!(|out| cuLibraryGetKernelCount(out, library)), 2);
         answers!(cuLibraryEnumerateKernels(listed.as_mut_ptr(), 2, library) => SUCCESS;);
         same!(listed.contains(&add), true);
         same!(ask!(|out| cuKernelGetLibrary(out, add)), library);
         same!(text(ask!(|out| cuKernelGetName(out, add))).as_c_str(), c"add");
-        same!((ask!(|out| cuKernelGetParamInfo(add, 0, out, &mut size)), size), (0, 4));
         same!(ask!(|out| cuKernelGetAttribute(out, 0, add, 0)), 1024);
         answers! {
-            cuKernelGetParamInfo(add, 1, &mut 0, &mut 0) => INVALID_VALUE;
+            cuKernelGetParamInfo(add, 0, &mut 0, &mut 0) => INVALID_CONTEXT;
             cuKernelGetAttribute(&mut 0, 0, add, 99) => INVALID_DEVICE;
             cuLibraryGetKernel(&mut 0, library, c"absent".as_ptr()) => NOT_FOUND;
             cuLibraryGetModule(&mut 0, library) => INVALID_CONTEXT;
@@ -61,7 +60,7 @@ conformance! {
             cuLibraryGetGlobal(&mut 0, &mut 0, library, c"absent".as_ptr()) => NOT_FOUND;
             cuLibraryGetGlobal(null_mut(), null_mut(), library, c"total".as_ptr()) => INVALID_VALUE;
             cuLibraryGetManaged(&mut 0, &mut 0, library, c"total".as_ptr()) => NOT_FOUND;
-            cuLibraryGetUnifiedFunction(&mut 0, library, c"add".as_ptr()) => NOT_FOUND;
+            cuLibraryGetUnifiedFunction(&mut 0, library, c"add".as_ptr()) => INVALID_VALUE;
             cuLibraryGetKernel(&mut 0, 0, c"add".as_ptr()) => INVALID_HANDLE;
             cuLibraryUnload(0) => INVALID_HANDLE;
             cuKernelGetFunction(&mut 0, 0) => INVALID_HANDLE;
@@ -130,16 +129,18 @@ conformance! {
         same!(both(), [55_000, 50_000]);
     }
 
-    fn a_kernel_stands_for_a_function_in_questions_too() {
+    fn a_kernel_stands_for_a_function_only_in_questions_of_occupancy() {
         create();
-        let (_, add) = counter();
+        let ((_, add), mut size) = (counter(), 0);
         same!(ask!(|out| cuOccupancyMaxActiveBlocksPerMultiprocessor(out, add, 1024, 0)) > 0, true);
-        same!(ask!(|out| cuFuncGetAttribute(out, 0, add)), 1024);
+        same!((ask!(|out| cuKernelGetParamInfo(add, 0, out, &mut size)), size), (0, 4));
         answers! {
-            cuFuncSetAttribute(add, MAX_DYNAMIC_SHARED, 1024) => SUCCESS;
-            cuFuncGetParamInfo(add, 0, &mut 0, &mut 0) => SUCCESS;
-            cuFuncGetName(&mut std::ptr::null(), add) => SUCCESS;
-            cuFuncGetModule(&mut 0, add) => SUCCESS;
+            cuKernelGetParamInfo(add, 1, &mut 0, &mut 0) => INVALID_VALUE;
+            cuFuncGetAttribute(&mut 0, 0, add) => INVALID_HANDLE;
+            cuFuncSetAttribute(add, MAX_DYNAMIC_SHARED, 1024) => INVALID_HANDLE;
+            cuFuncGetParamInfo(add, 0, &mut 0, &mut 0) => INVALID_HANDLE;
+            cuFuncGetName(&mut std::ptr::null(), add) => INVALID_HANDLE;
+            cuFuncGetModule(&mut 0, add) => INVALID_HANDLE;
         }
     }
 }

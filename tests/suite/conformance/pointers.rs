@@ -54,7 +54,7 @@ impl Samples {
     }
 
     fn one_by_one(&self, start: Address, attribute: i32) -> String {
-        // Attribute 5 would take two words.
+        // Attribute 5 takes two words.
         let mut found = [UNTOUCHED; 2];
         let code = code!(cuPointerGetAttribute(found.as_mut_ptr().cast(), attribute, start + 8));
         self.word(start, attribute, code, found[0])
@@ -74,14 +74,15 @@ const ANSWERS: [&str; 22] = [
     "2_u32 2_u32 1_u32 1_u32 1_u32 error1 2_u32 0_u32",
     "address address address address address error1 address 0x0",
     "error1 error1 address address address error1 0x0 address",
-    "error1 error1 error1 error1 error1 error1 error1 error1",
-    "0_u32 0_u32 0_u32 0_u32 0_u32 error1 0_u32 0_u32",
+    "0x0 0x0 error1 error1 error1 error1 error1 error1",
+    // Asking for the attribute before this one has set it.
+    "1_u32 1_u32 0_u32 0_u32 0_u32 error1 1_u32 0_u32",
     "id id id id id error1 id 0x0",
     "0_u32 0_u32 0_u32 0_u32 0_u32 error1 0_u32 0_u32",
     "0_u32 0_u32 0_u32 0_u32 0_u32 error1 0_u32 -2_u32",
     "flag_u32 flag_u32 flag_u32 flag_u32 flag_u32 error1 flag_u32 flag_u32",
-    "start start start start start error1 start 0x0",
-    "len len len len len error1 len 0x0",
+    "start start start start 0x0 error1 start untouched",
+    "len len len len len error1 len untouched",
     "1_u32 1_u32 1_u32 1_u32 1_u32 error1 1_u32 0_u32",
     "flag flag flag flag flag error1 flag flag",
     "flag_u32 flag_u32 flag_u32 flag_u32 flag_u32 error1 flag_u32 flag_u32",

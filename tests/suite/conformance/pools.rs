@@ -212,8 +212,8 @@ conformance! {
             cuMemPoolSetAccess(on_device, &[1, 0, READ_AND_WRITE], 1) => SUCCESS;
             cuMemPoolSetAccess(on_device, &[1, 0, 0], 1) => INVALID_DEVICE;
             cuMemPoolSetAccess(on_device, &[1, 99, READ_AND_WRITE], 1) => INVALID_DEVICE;
-            cuMemPoolSetAccess(on_device, &[3, 0, READ_AND_WRITE], 1) => INVALID_VALUE;
-            cuMemPoolSetAccess(on_host, &[1, 0, 1], 1) => INVALID_VALUE;
+            cuMemPoolSetAccess(on_device, &[3, 0, READ_AND_WRITE], 1) => NOT_SUPPORTED;
+            cuMemPoolSetAccess(on_host, &[1, 0, 1], 1) => NOT_SUPPORTED;
             cuMemPoolSetAccess(on_host, &[1, 0, 2], 1) => INVALID_VALUE;
         }
     }

@@ -13,6 +13,9 @@ const MALLOC_HEAP_SIZE: i32 = 2;
 const SYNC_DEPTH: i32 = 3;
 const PENDING_LAUNCHES: i32 = 4;
 const L2_FETCH_GRANULARITY: i32 = 5;
+const SHARED_MEMORY_SIZE: i32 = 7;
+const IS_IN_GRAPHICS: i32 = 8;
+const FALLBACK_IN_GRAPHICS: i32 = 9;
 
 fn flags() -> u32 {
     ask!(|out| cuCtxGetFlags(out))
@@ -35,17 +38,19 @@ conformance! {
             cuCtxSetFlags(1 << 20) => INVALID_VALUE;
             cuCtxSetFlags(YIELD) => SUCCESS;
         }
-        same!(flags(), YIELD);
+        same!(flags(), YIELD | MAP_HOST);
+        create();
+        same!(flags(), MAP_HOST);
     }
 
-    fn a_primary_context_shares_its_flags_with_its_device() {
+    fn a_primary_context_takes_its_devices_flags() {
         must!(cuDevicePrimaryCtxSetFlags_v2(0, YIELD));
         foreign::push(foreign::retain_primary());
-        same!(flags(), YIELD);
+        same!(flags(), YIELD | MAP_HOST);
         answers!(cuDevicePrimaryCtxSetFlags_v2(0, BLOCK) => SUCCESS;);
-        same!(flags(), BLOCK);
+        same!(flags(), BLOCK | MAP_HOST);
         answers!(cuCtxSetFlags(SPIN) => SUCCESS;);
-        same!(ask!(|out| cuDevicePrimaryCtxGetState(0, out, &mut 0)), SPIN);
+        same!(ask!(|out| cuDevicePrimaryCtxGetState(0, out, &mut 0)), BLOCK);
     }
 
     #[ignore = "needs compute capability 9.0"]
@@ -55,9 +60,10 @@ conformance! {
             let mut value = 0;
             (code!(cuCtxGetLimit(&mut value, limit)), value)
         };
-        let expected = [1024, 8_650_752, 8 << 20, 0, 2048, 64, 0, 0, 0, 0];
+        let expected = [1024, 8_650_752, 8 << 20, 0, 2048, 64, 11_796_480, 232_448, 0, 0];
         for (limit, value) in (0..).zip(expected) {
-            check(&format!("limit {limit}"), answer(limit), (if limit == SYNC_DEPTH { UNSUPPORTED_LIMIT } else { SUCCESS }, value));
+            let code = if matches!(limit, SYNC_DEPTH | FALLBACK_IN_GRAPHICS) { UNSUPPORTED_LIMIT } else { SUCCESS };
+            check(&format!("limit {limit}"), answer(limit), (code, value));
         }
         answers!(cuCtxSetLimit(SYNC_DEPTH, 4) => UNSUPPORTED_LIMIT;);
     }
@@ -82,7 +88,8 @@ conformance! {
             cuCtxSetLimit(99, 0) => INVALID_VALUE;
             cuCtxSetLimit(STACK_SIZE, 1 << 20) => INVALID_VALUE;
             cuCtxSetLimit(L2_FETCH_GRANULARITY, 256) => INVALID_VALUE;
-            cuCtxSetLimit(8, 1) => INVALID_VALUE;
+            cuCtxSetLimit(SHARED_MEMORY_SIZE, 1024) => NOT_PERMITTED;
+            cuCtxSetLimit(IS_IN_GRAPHICS, 1) => NOT_PERMITTED;
         }
         create();
         same!(limit(STACK_SIZE), 1024);

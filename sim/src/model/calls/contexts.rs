@@ -102,13 +102,6 @@ impl Call {
         }
     }
 
-    pub fn set_context_flags(&mut self, context: ContextInstance, flags: u32) {
-        self.settings(context).flags = flags;
-        if self.is_primary(context.handle) {
-            self.devices[context.device].primary_flags = flags;
-        }
-    }
-
     pub fn settings(&mut self, context: ContextInstance) -> &mut Settings {
         &mut self.objects[context.handle].settings
     }

@@ -1,6 +1,6 @@
 //! Functions and a library's kernels: their attributes, and what a `CUfunction` argument stands for.
 
-use crate::code::Answer;
+use crate::code::{Answer, Code, require};
 use crate::model::call::{Call, Elsewhere};
 use crate::model::function::{CLUSTER_SETTINGS, Choices, Profile};
 use crate::model::handle::{ContextInstance, FunctionHandle, KernelHandle, ModuleHandle};
@@ -18,13 +18,19 @@ impl Call {
         if self.objects.get(as_kernel).is_some() {
             return self.function_of_kernel(as_kernel, context?);
         }
-        self.check_exists(handle)?;
-        self.check_use(self.objects[handle].module, Elsewhere::Illegal).map(|()| handle)
+        self.function(handle)
     }
 
-    /// Resolves a `CUfunction` argument of a call that has no stream.
-    pub fn function(&mut self, handle: FunctionHandle) -> Answer<FunctionHandle> {
+    /// The same in the current context.
+    pub fn function_or_kernel(&mut self, handle: FunctionHandle) -> Answer<FunctionHandle> {
         self.function_in(handle, self.working_context())
+    }
+
+    /// Checks a `CUfunction` argument of a call that takes no kernel in its place.
+    pub fn function(&mut self, handle: FunctionHandle) -> Answer<FunctionHandle> {
+        require(self.objects.get(KernelHandle(handle.0)).is_none(), Code::INVALID_HANDLE)?;
+        self.check_exists(handle)?;
+        self.check_use(self.objects[handle].module, Elsewhere::Illegal).map(|()| handle)
     }
 
     // The next four are for a function that has been resolved.

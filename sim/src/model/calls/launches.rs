@@ -39,7 +39,7 @@ impl Call {
         }
         shape.check_fits_the_device()?;
         let resident = self.resident_blocks(function, shape, stream);
-        require(resident > 0, Code::INVALID_VALUE)?;
+        require(resident > 0 && shape.threads() <= profile.max_threads(), Code::INVALID_VALUE)?;
         let blocks: u64 = shape.grid.map(u64::from).iter().product();
         require(!shape.is_cooperative || blocks <= resident, Code::COOPERATIVE_LAUNCH_TOO_LARGE).map(|()| shape)
     }
@@ -61,10 +61,18 @@ impl Call {
         function: FunctionHandle,
         stream: KnownStream,
         shape: LaunchShape,
-        parameters: Vec<u8>,
+        mut parameters: Vec<u8>,
     ) -> Answer {
         let (module, entry) = (self.objects[function].module, self.objects[function].entry.clone());
         let name: Arc<str> = format!("kernel `{}`", entry.kernel().name()).into();
+        let (given, needed) = (parameters.len(), entry.kernel().parameter_bytes());
+        if given < needed {
+            self.violation(
+                ViolationKind::Argument,
+                format_args!("{name} takes {needed} bytes of arguments, and got {given}"),
+            );
+            parameters.resize(needed, 0);
+        }
         let behaviour = match (self.kernels.get(entry.kernel().name()), entry.kernel().unsupported()) {
             (Some(body), _) => Behaviour::Closure(body.clone()),
             (None, Some(unsupported)) => {
