@@ -1,6 +1,6 @@
 //! A kernel, and what a driver has to know to launch it.
 
-use super::{Module, Space, Unsupported};
+use super::{Module, Op, Space, Special, Strength, Unsupported};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -17,6 +17,7 @@ pub struct Kernel {
     /// A directive or a parameter for which no launch of it is simulated.
     pub(crate) unsupported: Option<Unsupported>,
     pub(crate) shared_bytes: OnceLock<u64>,
+    pub(crate) has_identical_threads: OnceLock<bool>,
 }
 
 /// Where one parameter is among the bytes of them all.
@@ -76,6 +77,17 @@ impl Module {
         self.functions[kernel.function].locals.bytes_in(Space::Local)
     }
 
+    /// Whether all threads of a kernel do the same: they cannot tell each other apart, and do nothing that counts them.
+    pub(crate) fn has_identical_threads(&self, kernel: &Kernel) -> bool {
+        *kernel.has_identical_threads.get_or_init(|| {
+            self.reachable_from(kernel.function).into_iter().all(|function| {
+                // A function with no code is the driver's, such as `vprintf`.
+                let code = &self.code[self.functions[function].code.clone()];
+                !code.is_empty() && code.iter().all(|instruction| is_the_same_in_every_thread(&instruction.op))
+            })
+        })
+    }
+
     fn reachable_from(&self, start: usize) -> FxHashSet<usize> {
         let (mut reached, mut to_visit) = (FxHashSet::default(), vec![start]);
         let mut indirect_targets = (0..self.functions.len()).filter(|&index| self.functions[index].is_address_taken);
@@ -89,5 +101,18 @@ impl Module {
             }
         }
         reached
+    }
+}
+
+fn is_the_same_in_every_thread(op: &Op) -> bool {
+    match op {
+        Op::ReadSpecial(_, special) => {
+            matches!(special, Special::BlockSize(_) | Special::GridSize(_) | Special::Fixed(_))
+        }
+        Op::Load(load) => load.strength == Strength::Weak,
+        Op::Store(store) => store.strength == Strength::Weak,
+        Op::Compute(_) | Op::DataAddress(..) | Op::FrameAddress(..) => true,
+        Op::Branch(_) | Op::BranchIndexed(..) | Op::Call(_) | Op::Return | Op::Exit => true,
+        _ => false,
     }
 }

@@ -48,7 +48,7 @@ impl Resident {
     pub fn start(grid: &mut Grid<'_>, number: u64) -> Step<Self> {
         let threads = grid.launch.threads_in_block();
         let mut block = Block {
-            order: BlockOrder::new(number, threads.div_ceil(WARP_SIZE)),
+            order: BlockOrder::new(number, grid.warps_in_block),
             shared: Vec::new(),
             history: SharedHistory::default(),
             releases: Releases::default(),
@@ -57,7 +57,7 @@ impl Resident {
             origins: FxHashMap::default(),
         };
         let mut warps = Vec::new();
-        for index in 0..threads.div_ceil(WARP_SIZE) {
+        for index in 0..grid.warps_in_block {
             let mut warp = Warp::new(index, Lanes::matching(|lane| index * WARP_SIZE + lane < threads));
             Runner::new(grid, &mut block, &mut warp).enter_kernel()?;
             warps.push(warp);

@@ -2,6 +2,10 @@
 //!
 //! Blocks run one after another, each to its end if it can. Only when no block has ended for a whole round, because
 //! they wait for one that has not begun, is another one started beside them. So most launches hold one block.
+//!
+//! Tests often keep a stream busy with a long loop that ignores its thread's index, launched with a thousand threads.
+//! Where all threads are identical, two warps of two blocks stand for them. Those leave the same values, unless the
+//! threads race, and then they show that race.
 
 use super::block::{Resident, Turn};
 use super::frame::Frame;
@@ -9,6 +13,7 @@ use super::report::Cause;
 use super::{Fault, Launch, Outcome, Step};
 use crate::arithmetic::Results;
 use crate::check::{FindingKind, History, Releases, ViewCheck};
+use crate::lanes::WARP_SIZE;
 use crate::memory::{GlobalMemory, Storage};
 use crate::program::{Kernel, Module, WORKSPACE};
 use rustc_hash::FxHashMap;
@@ -31,6 +36,10 @@ pub struct Grid<'a> {
     /// The index of each cause's finding.
     pub reported: FxHashMap<(FindingKind, Cause), usize>,
 
+    /// How many blocks are run, and how many warps of each.
+    blocks: u64,
+    pub warps_in_block: usize,
+
     pub outcome: Outcome,
     pub nanoseconds_slept: u64,
     pub ended_warps: u64,
@@ -47,7 +56,14 @@ impl<'a> Grid<'a> {
         launch: &'a Launch<'a>,
         global: &'a mut dyn GlobalMemory,
     ) -> Self {
+        let mut blocks = launch.grid.iter().fold(1, |product, &size| u64::saturating_mul(product, size.into()));
+        let mut warps_in_block = launch.threads_in_block().div_ceil(WARP_SIZE);
+        if module.has_identical_threads(kernel) {
+            (blocks, warps_in_block) = (blocks.min(2), warps_in_block.min(2));
+        }
         Self {
+            blocks,
+            warps_in_block,
             module,
             kernel,
             launch,
@@ -73,6 +89,7 @@ impl<'a> Grid<'a> {
 
     pub fn run(mut self) -> Outcome {
         self.outcome.fault = self.run_blocks().err();
+        self.outcome.nanoseconds = self.time();
         self.drop_what_races_explain();
         self.history.add_footprint(&mut self.outcome.footprint);
         self.outcome.footprint.retain(|touched| !WORKSPACE.contains(&touched.range.start));
@@ -82,8 +99,7 @@ impl<'a> Grid<'a> {
     }
 
     fn run_blocks(&mut self) -> Step {
-        let count = self.launch.grid.iter().fold(1, |product, &size| u64::saturating_mul(product, size.into()));
-        let mut to_start = 0..count;
+        let mut to_start = 0..self.blocks;
         let mut residents: Vec<Resident> = Vec::new();
         // The instructions since a warp last ended.
         let mut fruitless = 0;

@@ -104,6 +104,8 @@ pub struct Outcome {
     pub stderr: String,
     /// How many warp instructions it ran.
     pub instructions: u64,
+    /// The simulated time that it took, as `%globaltimer` counts it.
+    pub nanoseconds: u64,
 }
 
 /// Why a kernel stopped before its end.

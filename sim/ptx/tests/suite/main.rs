@@ -1,13 +1,13 @@
 //! Tests of the parser, the scheduler and the checks, through the public API. `case.rs` says how to read them.
 
-mod case;
-
 mod accesses;
 mod async_copies;
 mod calls;
+mod case;
 mod declarations;
 mod errors;
 mod fuzz;
+mod identical_threads;
 mod idioms;
 mod large_modules;
 mod ordering;
