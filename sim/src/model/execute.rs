@@ -14,7 +14,7 @@ use crate::check::{QueueId, Rows, VectorClock};
 use crate::code::{Answer, Code, require};
 use std::cell::Cell;
 use std::sync::{Arc, Condvar, LazyLock, PoisonError};
-use std::time::Instant;
+use std::time::Duration;
 
 static WORK_FOR_WORKERS: Condvar = Condvar::new();
 
@@ -41,7 +41,7 @@ impl Model {
                 self.hand_to_worker(operation);
             } else {
                 self.run(&operation);
-                self.queues.finish(&operation);
+                self.queues.finish(&operation, None);
             }
         }
         has_started_any
@@ -80,7 +80,7 @@ impl Model {
             LazyLock::new(|| ["an allocation", "a free", "a copy or fill"].map(Arc::from));
         let [allocation, free, copy] = &*NAMES;
         match &operation.work {
-            Work::Timestamp(time) => _ = time.set(Instant::now()),
+            Work::Timestamp(time) => _ = time.set(operation.start),
             // For the race check, an allocation and a free each write all of the memory.
             Work::Allocate(addresses) => {
                 if let Some(handle) = self.addresses.starting_at(addresses.start) {
@@ -151,19 +151,20 @@ fn work_forever() {
             fault = fault.or(model.take_refusals(operation.owner.device).err());
         }
         drop(model);
-        run_programs_code(&operation, fault);
+        let duration = run_programs_code(&operation, fault);
         model = lock();
         model.workers.idle += 1;
-        model.queues.finish(&operation);
+        model.queues.finish(&operation, duration);
         model.advance_all();
         PROGRESS.notify_all();
     }
 }
 
 /// Runs a kernel, foreign work or a callback. After a fault, only the callbacks of `cuStreamAddCallback` are run.
-fn run_programs_code(operation: &Operation, fault: Option<Code>) {
+/// It gives the simulated time of a kernel that was interpreted.
+fn run_programs_code(operation: &Operation, fault: Option<Code>) -> Option<Duration> {
     match (&operation.work, fault) {
-        (Work::Kernel(launch), None) => RunningKernel::run(launch, operation),
+        (Work::Kernel(launch), None) => return RunningKernel::run(launch, operation),
         (Work::Foreign(work), _) => RunningForeign { work, operation }.run(fault),
         // SAFETY: the caller of `cuLaunchHostFunc` gave this function for this data.
         (&Work::HostFunction(function, data), None) => unsafe { function(data) },
@@ -173,4 +174,5 @@ fn run_programs_code(operation: &Operation, fault: Option<Code>) {
         },
         _ => {}
     }
+    None
 }

@@ -15,12 +15,17 @@
 //! A queue is removed once all its operations are finished and seen, so memory does not grow with the number
 //! of streams that ever were. A missing queue thus counts as finished and seen. If its stream is destroyed,
 //! only the operations that touch memory have to be seen: the host will seldom ask about the others.
+//!
+//! Events measure a simulated time. An operation starts when it was queued or when the last one that it waits for ended,
+//! and takes as long as it really does, unless it is an interpreted kernel, which counts its own time. So two kernels
+//! overlap as on a GPU, however many cores the host has to run them.
 
 use super::handle::ContextInstance;
 use super::work::Work;
 use crate::check::{Position, QueueId, SeenAt, Serial, VectorClock};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 pub(super) struct Operation {
     pub position: Position,
@@ -31,6 +36,8 @@ pub(super) struct Operation {
     waits_for: VectorClock,
     /// For a host callback, all the work that comes before it. That work counts as seen when the callback runs.
     pub seen_when_called: VectorClock,
+    /// The simulated time of its start. While it waits, that of its queueing.
+    pub start: Instant,
 }
 
 struct Queue {
@@ -38,6 +45,9 @@ struct Queue {
     waiting: VecDeque<Operation>,
     /// The operation that a worker thread has.
     running: Option<(Serial, Work)>,
+    /// The real time at which its last operation started, and the simulated time at which the last finished one ended.
+    really_started: Instant,
+    ended: Instant,
     /// What the next operation will come after, this queue's last one included.
     clock: VectorClock,
     last_queued: Serial,
@@ -60,6 +70,8 @@ impl Queue {
             owner,
             waiting: VecDeque::new(),
             running: None,
+            really_started: Instant::now(),
+            ended: Instant::now(),
             clock: VectorClock::default(),
             last_queued: now,
             last_finished: now,
@@ -90,17 +102,26 @@ impl Queue {
 pub(super) struct Queues {
     queues: BTreeMap<QueueId, Queue>,
     last_serial: Serial,
+    /// How far the simulated time is ahead of the real one, so that nothing that has finished lies in the future.
+    lead: Duration,
 }
 
 impl Queues {
+    fn now(&self) -> Instant {
+        Instant::now() + self.lead
+    }
+
     /// Adds an operation that comes after the queue's others, and after `waits_for`.
-    pub fn push(&mut self, id: QueueId, owner: ContextInstance, work: Work, waits_for: VectorClock) {
+    pub fn push(&mut self, id: QueueId, owner: ContextInstance, work: Work, mut waits_for: VectorClock) {
         let mut clock = self.end_of(id);
         clock.join(&waits_for);
         // What the host has seen needs no entry: the race check orders this after it by its `SeenAt`. So
         // clocks name only the queues that are busy, and stay small.
         clock.retain(|other, serial| self.queues.get(&other).is_some_and(|queue| queue.last_seen < serial));
         let seen_when_called = if work.is_callback() { clock.clone() } else { VectorClock::default() };
+
+        waits_for.retain(|other, serial| self.queues.get(&other).is_some_and(|queue| queue.last_finished < serial));
+        let start = self.now();
 
         let queue = self.queues.entry(id).or_insert_with(|| Queue::new(owner, self.last_serial));
         self.last_serial += 1;
@@ -114,7 +135,7 @@ impl Queues {
         }
         queue.clock = clock;
         queue.last_queued = self.last_serial;
-        queue.waiting.push_back(Operation { position, owner, work, waits_for, seen_when_called });
+        queue.waiting.push_back(Operation { position, owner, work, waits_for, seen_when_called, start });
     }
 
     /// Takes a queue's next operation, if that can run now. It counts as running until `finish`.
@@ -123,14 +144,20 @@ impl Queues {
         if !self.has_finished(&next.waits_for) {
             return None;
         }
+        let ended = |other: QueueId| self.queues.get(&other).map_or_else(|| self.now(), |queue| queue.ended);
+        let start = next.waits_for.iter().map(|(other, _)| other).chain([id]).map(ended).fold(next.start, Instant::max);
         let queue = self.queues.get_mut(&id)?;
-        let operation = queue.waiting.pop_front()?;
+        let operation = Operation { start, ..queue.waiting.pop_front()? };
+        queue.really_started = Instant::now();
         queue.running = Some((operation.position.serial, operation.work.clone()));
         Some(operation)
     }
 
-    pub fn finish(&mut self, operation: &Operation) {
+    /// `duration` is given for work that has counted its own time.
+    pub fn finish(&mut self, operation: &Operation, duration: Option<Duration>) {
         if let Some(queue) = self.queues.get_mut(&operation.position.queue) {
+            queue.ended = operation.start + duration.unwrap_or_else(|| queue.really_started.elapsed());
+            self.lead = self.lead.max(queue.ended.saturating_duration_since(Instant::now()));
             queue.running = None;
             queue.last_finished = operation.position.serial;
         }

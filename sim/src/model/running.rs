@@ -15,17 +15,20 @@ use cuscope_ptx::{Denied, Fault, FindingKind, GlobalMemory, Memory, Outcome, Tou
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 pub(super) struct RunningKernel<'a> {
     launch: &'a Launch,
     operation: &'a Operation,
     /// The allocations that an interpreted kernel has touched, by their starts, with their ends.
     touched: BTreeMap<Address, (Address, AllocationHandle)>,
+    /// The simulated time that an interpreted kernel has taken.
+    duration: Option<Duration>,
 }
 
 impl<'a> RunningKernel<'a> {
-    pub fn run(launch: &'a Launch, operation: &'a Operation) {
-        let mut kernel = Self { launch, operation, touched: BTreeMap::new() };
+    pub fn run(launch: &'a Launch, operation: &'a Operation) -> Option<Duration> {
+        let mut kernel = Self { launch, operation, touched: BTreeMap::new(), duration: None };
         let outcome = catch_unwind(AssertUnwindSafe(|| match &launch.behaviour {
             Behaviour::Closure(body) => launch.run_closure(body, &kernel),
             Behaviour::Ptx(program) => kernel.interpret(program),
@@ -44,6 +47,7 @@ impl<'a> RunningKernel<'a> {
             }
             Err(code) => _ = model.fault.get_or_insert(code),
         }
+        kernel.duration
     }
 
     fn interpret(&mut self, program: &Program) -> Result<(), Code> {
@@ -58,6 +62,7 @@ impl<'a> RunningKernel<'a> {
         launch.resident_blocks = program.resident_blocks as usize;
         launch.instruction_limit = program.instruction_limit;
         let outcome = program.entry.module.run(program.entry.kernel(), &launch, self);
+        self.duration = Some(Duration::from_nanos(outcome.nanoseconds));
 
         if !outcome.stdout.is_empty() {
             let mut stdout = std::io::stdout().lock();

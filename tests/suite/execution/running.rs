@@ -270,3 +270,26 @@ fn the_last_of_very_many_threads_is_named() -> Result<()> {
     assert_reported(Argument, &[&at(4095, 255, "fill's store"), &made]);
     Ok(())
 }
+
+#[cuscope::test(simulator)]
+fn events_measure_the_simulated_time_of_kernels_that_overlap() -> Result<()> {
+    // It sleeps for 100 seconds of simulated time, which take next to no real time.
+    let nap =
+        ".version 7.0\n.target sm_70\n.address_size 64\n.entry nap() { .reg .b32 n; .reg .pred p; mov.u32 n, 100000;
+        again: nanosleep.u32 1000000; sub.u32 n, n, 1; setp.ne.u32 p, n, 0; @p bra again; ret; }";
+    let mut rig = Rig::new()?;
+    let _scope = rig.stream.context().enter()?;
+    rig.module = Module::load(nap)?;
+    let other = rig.with_another_stream()?;
+    let (start, join, end) = (cuscope::Event::timed()?, cuscope::Event::new()?, cuscope::Event::timed()?);
+    for (second, naps) in [(&rig, 2), (&other, 1)] {
+        rig.stream.record(&start)?;
+        rig.launch("nap", ONE_THREAD, args![])?;
+        second.launch("nap", ONE_THREAD, args![])?;
+        second.stream.record(&join)?;
+        rig.stream.wait(&join)?;
+        rig.stream.record(&end)?;
+        assert_eq!(end.elapsed_since(&start)?.as_secs() / 100, naps);
+    }
+    Ok(())
+}
