@@ -61,6 +61,7 @@ impl<'a> RunningKernel<'a> {
         launch.partition = Some(program.multiprocessors.clone());
         launch.resident_blocks = program.resident_blocks as usize;
         launch.instruction_limit = program.instruction_limit;
+        launch.keeps_real_time = true;
         let outcome = program.entry.module.run(program.entry.kernel(), &launch, self);
         self.duration = Some(Duration::from_nanos(outcome.nanoseconds));
 

@@ -293,3 +293,15 @@ fn events_measure_the_simulated_time_of_kernels_that_overlap() -> Result<()> {
     }
     Ok(())
 }
+
+#[cuscope::test(simulator)]
+fn a_kernel_that_watches_the_clock_takes_at_least_that_long() -> Result<()> {
+    let watch = ".version 7.0\n.target sm_70\n.address_size 64\n.entry watch() { .reg .b64 now; .reg .pred p;
+        again: nanosleep.u32 1000000; mov.u64 now, %globaltimer; setp.lt.u64 p, now, 200000000; @p bra again; ret; }";
+    let mut rig = Rig::new()?;
+    rig.module = Module::load_in(watch, rig.stream.context())?;
+    let start = std::time::Instant::now();
+    rig.run("watch", ONE_THREAD, args![])?;
+    assert!(start.elapsed().as_millis() >= 199);
+    Ok(())
+}

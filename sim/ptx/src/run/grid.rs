@@ -17,6 +17,7 @@ use crate::lanes::WARP_SIZE;
 use crate::memory::{GlobalMemory, Storage};
 use crate::program::{Kernel, Module, WORKSPACE};
 use rustc_hash::FxHashMap;
+use std::time::{Duration, Instant};
 
 /// The simulated time that each warp instruction takes, which is about what it takes here.
 const NANOSECONDS_FOR_AN_INSTRUCTION: u64 = 100;
@@ -41,6 +42,7 @@ pub struct Grid<'a> {
     pub warps_in_block: usize,
 
     pub outcome: Outcome,
+    really_started: Instant,
     pub nanoseconds_slept: u64,
     pub ended_warps: u64,
     /// Frames of calls that have returned, whose memory is used again.
@@ -75,6 +77,7 @@ impl<'a> Grid<'a> {
             views: ViewCheck::new(module, kernel, launch.views),
             reported: FxHashMap::default(),
             outcome: Outcome::default(),
+            really_started: Instant::now(),
             nanoseconds_slept: 0,
             ended_warps: 0,
             spare_frames: Vec::new(),
@@ -83,8 +86,21 @@ impl<'a> Grid<'a> {
     }
 
     /// What `%globaltimer` and `%clock` read. It depends only on what has run, so that a run is repeatable.
-    pub fn time(&self) -> u64 {
+    fn time(&self) -> u64 {
         (self.outcome.instructions * NANOSECONDS_FOR_AN_INSTRUCTION).wrapping_add(self.nanoseconds_slept)
+    }
+
+    /// A kernel that watches the clock means to take that long, or to give the host that long.
+    pub fn read_clock(&self) -> u64 {
+        const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
+        let time = self.time();
+        if self.launch.keeps_real_time {
+            let lead = Duration::from_nanos(time).saturating_sub(self.really_started.elapsed());
+            if lead >= SHORTEST_SLEEP {
+                std::thread::sleep(lead);
+            }
+        }
+        time
     }
 
     pub fn run(mut self) -> Outcome {

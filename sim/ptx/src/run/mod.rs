@@ -61,6 +61,8 @@ pub struct Launch<'a> {
     pub resident_blocks: usize,
     /// The kernel counts as endless after so many warp instructions in which no warp has ended.
     pub instruction_limit: u64,
+    /// Whether reading the clock waits until that much real time has passed. It changes no result.
+    pub keeps_real_time: bool,
 }
 
 impl<'a> Launch<'a> {
@@ -78,6 +80,7 @@ impl<'a> Launch<'a> {
             partition: None,
             resident_blocks: 32,
             instruction_limit: limits::INSTRUCTIONS,
+            keeps_real_time: false,
         }
     }
 

@@ -35,7 +35,7 @@ impl Runner<'_, '_> {
                 u64::from(usable.start) + block % usable.len().max(1) as u64
             }
             Special::Multiprocessors => launch.multiprocessors.into(),
-            Special::Time(shift) => self.grid.time() >> shift,
+            Special::Time(shift) => self.grid.read_clock() >> shift,
             Special::Workspace(shift) if launch.is_cooperative => WORKSPACE.start >> shift,
             Special::DynamicShared => launch.dynamic_shared_bytes.into(),
             // A GPU gives out shared memory in steps of 128 bytes.
