@@ -62,6 +62,15 @@ pub fn destroy(call: &mut Call, context: ContextHandle) -> Answer {
     call.destroy_context(context)
 }
 
+pub fn attach(call: &mut Call, out: Ptr<ContextHandle>, flags: u32) -> Answer {
+    require(flags == 0 && !out.is_null(), Code::INVALID_VALUE)?;
+    out.put(call.attach_context()?)
+}
+
+pub fn detach(call: &mut Call, context: ContextHandle) -> Answer {
+    call.detach_context(context)
+}
+
 pub fn push(call: &mut Call, context: ContextHandle) -> Answer {
     require(context != ContextHandle::NULL, Code::INVALID_VALUE)?;
     call.push_context(context);

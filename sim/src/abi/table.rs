@@ -88,6 +88,8 @@ macro_rules! with_entry_points {
             cuCtxGetApiVersion { cuCtxGetApiVersion 3020 (context: ContextHandle, out: Ptr<u32>) = contexts::api_version; }
             cuCtxRecordEvent { cuCtxRecordEvent 12050 (context: ContextHandle, event: EventHandle) = contexts::record_event; }
             cuCtxWaitEvent { cuCtxWaitEvent 12050 (context: ContextHandle, event: EventHandle) = contexts::wait_for_event; }
+            cuCtxAttach { cuCtxAttach 2000 (out: Ptr<ContextHandle>, flags: u32) = contexts::attach; }
+            cuCtxDetach { cuCtxDetach 2000 (context: ContextHandle) = contexts::detach; }
 
             cuCtxGetCacheConfig { cuCtxGetCacheConfig 3020 (out: Ptr<i32>) = settings::cache_preference; }
             cuCtxGetFlags { cuCtxGetFlags 7000 (out: Ptr<u32>) = settings::flags; }
@@ -406,8 +408,6 @@ macro_rules! with_entry_points {
             cuCoredumpGetAttributeGlobal { cuCoredumpGetAttributeGlobal 12010; }
             cuCoredumpSetAttribute { cuCoredumpSetAttribute 12010; }
             cuCoredumpSetAttributeGlobal { cuCoredumpSetAttributeGlobal 12010; }
-            cuCtxAttach { cuCtxAttach 2000; }
-            cuCtxDetach { cuCtxDetach 2000; }
             cuCtxGetExecAffinity { cuCtxGetExecAffinity 11040; }
             cuDestroyExternalMemory { cuDestroyExternalMemory 10000; }
             cuDestroyExternalSemaphore { cuDestroyExternalSemaphore 10000; }

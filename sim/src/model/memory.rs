@@ -110,9 +110,10 @@ impl Allocation {
 
     /// Page-aligned host memory, or `None` if there is not enough.
     pub fn on_host(len: usize, kind: MemoryKind, owner: ContextInstance, origin: Origin) -> Option<Self> {
-        let mut storage = Vec::new();
-        storage.try_reserve_exact(len.checked_add(PAGE)?).ok()?;
-        storage.resize(len + PAGE, JUNK);
+        let (mut storage, pages) = (Vec::new(), len.div_ceil(PAGE) + 1);
+        storage.try_reserve_exact(pages.checked_mul(PAGE)?).ok()?;
+        // Unlike `resize`, this is quick in a build with little optimization.
+        (0..pages).for_each(|_| storage.extend_from_slice(&[JUNK; PAGE]));
         let start = storage.as_mut_ptr().expose_provenance().next_multiple_of(PAGE);
         Some(Self { storage, ..Self::at(start as Address, len, kind, owner, origin) })
     }

@@ -25,6 +25,8 @@ pub(super) struct Context {
     pub waits_for: VectorClock,
     /// The ids of the contexts whose memory it may reach.
     pub peers: BTreeSet<u64>,
+    /// How many times `cuCtxAttach` has been called for it, and not yet `cuCtxDetach`.
+    pub attachments: usize,
     /// How many threads are in a call that holds up launches while it waits for the device.
     pub launch_blockers: usize,
 }

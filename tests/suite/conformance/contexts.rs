@@ -281,4 +281,18 @@ conformance! {
             cuEventQuery(all_work) => SUCCESS;
         }
     }
+
+    fn the_last_detach_destroys_a_context() {
+        answers!(cuCtxAttach(&mut 0, 0) => INVALID_CONTEXT;);
+        let (below, context) = (create(), create());
+        same!(ask!(|out| cuCtxAttach(out, 0)), context);
+        answers! {
+            cuCtxAttach(&mut 0, 1) => INVALID_VALUE;
+            cuCtxDetach(below) => INVALID_CONTEXT;
+            cuCtxDetach(context) => SUCCESS;
+        }
+        same!(foreign::current(), context);
+        answers!(cuCtxDetach(context) => SUCCESS;);
+        same!(foreign::current(), below);
+    }
 }

@@ -380,4 +380,6 @@ functions! {
     cuUserObjectRelease(object: Handle, count: u32);
     cuGraphRetainUserObject(graph: Handle, object: Handle, count: u32, flags: u32);
     cuGraphReleaseUserObject(graph: Handle, object: Handle, count: u32);
+    cuCtxAttach(out: *mut Handle, flags: u32);
+    cuCtxDetach(context: Handle);
 }

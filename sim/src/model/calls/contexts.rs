@@ -27,7 +27,8 @@ impl Call {
             settings: Settings::new(flags),
             waits_for: VectorClock::default(),
             peers: BTreeSet::new(),
-            launch_blockers: 0,
+            attachments: 0,
+launch_blockers: 0,
         };
         self.objects.insert_as(handle, context, origin);
         Ok(())
@@ -122,6 +123,20 @@ impl Call {
         if self.top_of_stack() == Some(handle) {
             self.pop_context();
         }
+        Ok(())
+    }
+
+    pub fn attach_context(&mut self) -> Answer<ContextHandle> {
+        let handle = self.current_context()?.handle;
+        self.objects[handle].attachments += 1;
+        Ok(handle)
+    }
+
+    /// It undoes an attachment, or else destroys the context, which must be current.
+    pub fn detach_context(&mut self, handle: ContextHandle) -> Answer {
+        require(self.current_context()?.handle == handle, Code::INVALID_CONTEXT)?;
+        let Some(left) = self.objects[handle].attachments.checked_sub(1) else { return self.destroy_context(handle) };
+        self.objects[handle].attachments = left;
         Ok(())
     }
 
