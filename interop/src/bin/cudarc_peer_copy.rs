@@ -1,14 +1,14 @@
-//! A race in safe cudarc 0.19.10 code: a copy between two contexts, on their default streams.
+//! What looks like a race in safe cudarc 0.19.10 code, and is none: a copy between two contexts, on their default streams.
 //!
 //! `memcpy_dtod` drops an event of the source just before it copies, which makes the source's context current.
 //! A default stream is the null handle, which means "of the current context". So the copy goes to the source's
-//! default stream, and nothing orders it with the work on the target's.
+//! default stream. The driver orders such a copy with the default streams of both contexts, so the data is right.
 //!
 //! Usage: `cudarc_peer_copy [CASE] [MIB]`. On a GPU, give it 512 MiB, so that the work takes long enough to overlap.
 //!
 //! | Case | The copy |
 //! |---|---|
-//! | `default-stream` | is cudarc's, on the target's default stream: the race |
+//! | `default-stream` | is cudarc's, on the target's default stream |
 //! | `new-stream` | is cudarc's, on a stream with a handle of its own: a control that must find nothing stale |
 //! | `unordered` | is put on an unrelated stream on purpose: a control that shows that stale elements are seen |
 

@@ -2,7 +2,10 @@
 
 use super::location::RawLocation;
 use super::pointer::{EdgeData, HostFn, Opaque, Ptr, StreamCallback};
-use super::{captures, contexts, copies, devices, events, fills, functions, graphs, green, launches, libraries, lookup, managed, memory, modules, occupancy, pointers, pools, settings, streams, user_objects};
+use super::{
+    captures, contexts, copies, devices, events, fills, functions, graphs, green, launches, libraries, lookup, managed,
+    memory, modules, occupancy, pointers, pools, settings, streams, user_objects,
+};
 use crate::model::*;
 use std::collections::HashMap;
 use std::ffi::{c_char, c_void};

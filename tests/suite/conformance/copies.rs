@@ -117,22 +117,6 @@ conformance! {
         same!(hold(kernel, 0).open_during(|| [code!(cuMemsetD8_v2(pinned, 2, 4)), code!(cuStreamQuery(0))]), [SUCCESS; 2]);
     }
 
-    fn a_peer_copy_with_no_stream_takes_turns_with_the_other_context() {
-        let other = create();
-        let (theirs, far, kernel) = (get!(|out| cuStreamCreate(out, 0)), zeros(4), function(c"hold"));
-        let context = create();
-        let near = zeros(4);
-        foreign::push(other);
-        let gate = hold(kernel, theirs);
-        must!(cuMemsetD8Async(far, 7, 4, theirs));
-        foreign::pop();
-        let arrived = gate.open_during(|| {
-            answers!(cuMemcpyPeer(near, context, far, other, 4) => SUCCESS;);
-            read(near, 4)
-        });
-        same!(arrived, vec![7; 4]);
-    }
-
     fn a_copy_of_a_rectangle_leaves_the_gaps_alone() {
         create();
         let (stream, a, b, mut back) = (foreign::stream(), zeros(12), zeros(16), [9; 6]);

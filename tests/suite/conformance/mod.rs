@@ -39,6 +39,7 @@ macro_rules! conformance {
     )*};
 }
 
+mod between_contexts;
 mod capture;
 mod contexts;
 mod copies;

@@ -28,7 +28,7 @@ impl Call {
             waits_for: VectorClock::default(),
             peers: BTreeSet::new(),
             attachments: 0,
-launch_blockers: 0,
+            launch_blockers: 0,
         };
         self.objects.insert_as(handle, context, origin);
         Ok(())

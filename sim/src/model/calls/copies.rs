@@ -119,12 +119,31 @@ impl Call {
             Timing::Synchronous => [to_memory, from_memory].into_iter().any(|side| self.makes_calls_wait(side, stream)),
             Timing::Asynchronous => to_memory.is_none() && !is_captured,
         };
+        let others = self.others_to_take_turns_with(stream, [to_memory, from_memory]);
+        for &other in &others {
+            let mut end = self.implicit_order(other);
+            end.join(&self.queues.end_of(other.handle.queue()));
+            self.submit_after(stream, Work::Wait, end)?;
+        }
         self.submit(stream, Work::Copy { from: source, to: target })?;
+        for other in others {
+            self.submit_after(other, Work::Wait, self.queues.end_of(stream.handle.queue()))?;
+        }
         if waits { self.wait_for_stream(stream) } else { Ok(()) }
     }
 
-    /// A copy that names its contexts. It cannot be captured. Without a stream argument, it comes after all the work of
-    /// those two and of the current one, and before all that follows there.
+    /// On a null stream, a copy between two contexts counts as being on both their null streams. This gives those that
+    /// are not the stream itself. The CUDA programming guide describes it, under "Peer-to-Peer Memory Copy".
+    fn others_to_take_turns_with(&self, stream: KnownStream, sides: [Option<AllocationHandle>; 2]) -> Vec<KnownStream> {
+        let [Some(to), Some(from)] = sides.map(|side| self.device_owner(side)) else { return Vec::new() };
+        if to == from || !self.is_null_stream(stream) {
+            return Vec::new();
+        }
+        let others = [to, from].into_iter().filter(|&owner| owner != stream.owner && self.is_alive(owner));
+        others.map(|owner| KnownStream { handle: self.objects[owner.handle].null_stream, owner, green: None }).collect()
+    }
+
+    /// A copy that names its contexts. It cannot be captured.
     pub fn copy_between(
         &mut self,
         stream: KnownStream,
@@ -136,20 +155,8 @@ impl Call {
             return Ok(());
         }
         self.check_not_capturing(stream.handle)?;
-        let contexts = [stream.owner.handle, self.context(to.1)?.handle, self.context(from.1)?.handle];
-        let ordered = if timing == Timing::Synchronous { &contexts[..] } else { &[] };
-        for &context in ordered {
-            self.submit_after(stream, Work::Wait, self.end_of_context(context))?;
-        }
-        self.copy(stream, Side::Peer(to.0, to.1), Side::Peer(from.0, from.1), timing)?;
-        let end = self.queues.end_of(stream.handle.queue());
-        // The copy may have waited, and a context may have ended meanwhile.
-        for &context in ordered {
-            if self.instance_of(context).is_some() {
-                self.order_context_after(context, &end);
-            }
-        }
-        Ok(())
+        self.context(to.1).and(self.context(from.1))?;
+        self.copy(stream, Side::Peer(to.0, to.1), Side::Peer(from.0, from.1), timing)
     }
 
     /// Queues a fill with a value of one, two or four bytes.
