@@ -99,7 +99,10 @@ impl<'a> RunningKernel<'a> {
                 FindingKind::Race => (ViolationKind::Race, ""),
                 FindingKind::Uninitialized => (ViolationKind::Uninitialized, ""),
                 FindingKind::Barrier => (ViolationKind::Barrier, ""),
-                FindingKind::Endless => (ViolationKind::Endless, "; if it needs more, call `set_instruction_limit`"),
+                FindingKind::Endless => (
+                    ViolationKind::Endless,
+                    "; if it needs more, call `set_instruction_limit` or pass `--instruction-limit`",
+                ),
                 FindingKind::Unsupported => {
                     (ViolationKind::NotSimulated, "; `register_kernel` can stand in for the kernel")
                 }
