@@ -70,13 +70,6 @@ pub struct NotQueued {
     code: Code,
 }
 
-impl NotQueued {
-    /// The `CUresult` that a launch on the stream would have got.
-    pub fn code(&self) -> i32 {
-        self.code.0
-    }
-}
-
 impl fmt::Display for NotQueued {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the foreign work `{}` was not queued: ", self.name)?;

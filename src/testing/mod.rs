@@ -4,6 +4,7 @@
 //! the same program running only this test, and judges how that ends. In the child it runs the body.
 
 mod child;
+mod foreign_work;
 mod libcuda;
 mod outcome;
 mod parent;

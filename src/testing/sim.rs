@@ -16,23 +16,17 @@
 
 use super::libcuda;
 use crate::driver::{self, Source, installed};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+pub use super::foreign_work::ForeignWork;
 #[doc(inline)]
 pub use cuscope_sim::{
-    CallRecord, Fault, ForeignMemory, ForeignWork, Kernel, NotQueued, Violation, ViolationKind, cancel_failures,
-    fail_after, fail_next, ignore_stream_waits, live_resources, record_calls, register_kernel, set_compute_capability,
-    set_device_memory, set_devices, set_driver_version, set_instruction_limit, set_memory_pools, set_peer_access,
-    take_violations,
+    CallRecord, Fault, ForeignMemory, Kernel, Violation, ViolationKind, cancel_failures, fail_after, fail_next,
+    ignore_stream_waits, live_resources, record_calls, register_kernel, set_compute_capability, set_device_memory,
+    set_devices, set_driver_version, set_instruction_limit, set_memory_pools, set_peer_access, take_violations,
 };
-
-impl From<NotQueued> for Error {
-    fn from(error: NotQueued) -> Self {
-        Self::invalid(error.to_string())
-    }
-}
 
 /// Makes the simulator this process's driver. It has two devices unless [`set_devices`] says otherwise.
 ///

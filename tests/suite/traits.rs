@@ -54,3 +54,10 @@ fn handles_convert_to_those_of_cust_raw() -> Result<()> {
     assert_eq!((owner, device), (stream.context().into(), stream.context().device().as_raw()));
     Ok(())
 }
+
+/// It stops compiling once `Error` can be made from any other type.
+#[cuscope::test]
+fn the_error_type_of_a_scopes_closure_is_inferred() -> cuscope::Result<()> {
+    assert_eq!(cuscope::Context::primary(0)?.scope(|| Ok(7))?, 7);
+    Ok(())
+}

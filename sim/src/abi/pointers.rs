@@ -60,9 +60,11 @@ fn put_value(out: Ptr<u64>, attribute: i32, value: u64) -> Answer {
     match attribute {
         CONTEXT | DEVICE_POINTER | HOST_POINTER | BUFFER_ID | RANGE_START | RANGE_SIZE | HANDLE_TYPES | POOL
         | MAPPING_SIZE | MAPPING_START | BLOCK_ID => out.put(value),
-        // SAFETY: for these attributes, the caller passes a value of four bytes.
         MEMORY_TYPE | SYNC_MEMOPS | IS_MANAGED | DEVICE_ORDINAL | IS_IPC_CAPABLE | IS_MAPPED | IS_RDMA_CAPABLE
-        | ACCESS_FLAGS | CAN_DECOMPRESS => unsafe { out.cast::<u32>() }.put(value as u32),
+        | ACCESS_FLAGS | CAN_DECOMPRESS => {
+            // SAFETY: for these attributes, the caller passes a value of four bytes.
+            unsafe { out.cast::<u32>() }.put(value as u32)
+        }
         _ => Err(Code::INVALID_VALUE),
     }
 }

@@ -11,10 +11,10 @@ use std::sync::{Arc, Mutex, mpsc};
 /// Queues `to = 2 * from` over four elements, as a library would.
 fn double(from: u64, to: u64, stream: &Stream) -> Result<()> {
     let work = ForeignWork::new("double").reads(from, 16).writes(to, 16);
-    Ok(work.queue(stream.as_raw(), move |memory| {
+    work.queue(stream.as_raw(), move |memory| {
         let doubled: Vec<u32> = memory.read::<u32>(from, 4)?.iter().map(|value| 2 * value).collect();
         memory.write(to, &doubled)
-    })?)
+    })
 }
 
 #[cuscope::test(simulator)]
@@ -191,7 +191,5 @@ fn its_closure_may_own_resources() -> Result<()> {
 
 #[cuscope::test(simulator)]
 fn with_no_simulator_running_it_says_so() {
-    let error = ForeignWork::new("gemm").queue(std::ptr::null_mut(), |_| Ok(())).unwrap_err();
-    assert_eq!(error.code(), NOT_INITIALIZED);
-    assert!(error.to_string().contains("it needs the simulator"), "{error}");
+    refused(ForeignWork::new("gemm").queue(std::ptr::null_mut(), |_| Ok(())), &["`gemm`", "it needs the simulator"]);
 }
