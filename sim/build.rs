@@ -22,12 +22,13 @@ fn main() {
     rustc.args(["-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-Wl,-soname,libcuda.so.1,-z,nodelete"]);
     rustc.args(var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     let output = rustc.arg("-o").arg(&built).output().expect("cargo has run this compiler");
-    if output.status.success() {
+    // For a static target, such as musl, rustc succeeds and writes nothing.
+    if output.status.success() && built.exists() {
         std::fs::rename(built, library).expect("OUT_DIR is writable");
     } else {
         // Not an error, since `cargo check` for another target must work with no linker for it.
         let stderr = String::from_utf8_lossy(&output.stderr);
-        let cause = stderr.lines().find(|line| line.starts_with("error")).unwrap_or_default();
+        let cause = stderr.lines().find(|line| line.starts_with("error") || line.starts_with("warning")).unwrap_or_default();
         println!("cargo::warning=in #[cuscope::test], other libraries will find no simulated libcuda: {cause}");
     }
 }

@@ -62,7 +62,10 @@ pub(super) fn run(test: &Test) -> Result<(), String> {
 fn run_child(test: &Test, on_gpu: bool) -> Result<(), String> {
     let output = std::env::current_exe().and_then(|program| {
         let mut child = Command::new(program);
-        let _folder = if on_gpu { None } else { libcuda::offer_to(&mut child)? };
+        let offered = if on_gpu { Ok(None) } else { libcuda::offer_to(&mut child) };
+        if let Err(error) = &offered {
+            eprintln!("cuscope::test: only cuscope gets the simulator, since TMPDIR cannot hold a libcuda: {error}");
+        }
         child
             .args([test.name, "--exact", "--include-ignored", "--nocapture", "--test-threads=1"])
             .envs([(CHILD, test.name), (DRIVER, if on_gpu { "gpu" } else { "sim" })])

@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 
 /// The first process that calls the driver makes it.
 const FILE: &str = "cuscope-sim.journal";
+/// A folder that says that the file lacks a report. Making one needs no file descriptor.
+const INCOMPLETE: &str = "cuscope-sim.incomplete";
 /// How many reports of one group a process prints. The summary counts the rest.
 const PRINTED_REPEATS: usize = 3;
 /// The name of the threads that run kernels and callbacks.
@@ -75,6 +77,9 @@ impl Entry {
     /// The reports of a run, or `None` if no process called the driver.
     pub fn read_all(folder: &Path) -> io::Result<Option<impl Iterator<Item = io::Result<Self>>>> {
         let parse = |line: String| Self::from_line(&line).ok_or_else(|| io::Error::other("a report is cut short"));
+        if folder.join(INCOMPLETE).exists() {
+            return Err(io::Error::other("a process could not write one of them"));
+        }
         match File::open(folder.join(FILE)) {
             Ok(file) => Ok(Some(BufReader::new(file).lines().map(move |line| line.and_then(parse)))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -171,6 +176,7 @@ impl Journal {
         let file = File::options().append(true).create(true).open(&path);
         if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
             process::print(&format!("cuscope-sim: cannot report to the runner through {}: {error}", path.display()));
+            let _ = std::fs::create_dir(self.folder.join(INCOMPLETE));
         }
     }
 }
