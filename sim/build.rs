@@ -28,7 +28,8 @@ fn main() {
     } else {
         // Not an error, since `cargo check` for another target must work with no linker for it.
         let stderr = String::from_utf8_lossy(&output.stderr);
-        let cause = stderr.lines().find(|line| line.starts_with("error") || line.starts_with("warning")).unwrap_or_default();
+        let cause =
+            stderr.lines().find(|line| line.starts_with("error") || line.starts_with("warning")).unwrap_or_default();
         println!("cargo::warning=in #[cuscope::test], other libraries will find no simulated libcuda: {cause}");
     }
 }

@@ -68,6 +68,17 @@ fn a_buffer_of_arguments_that_ends_too_early() -> Result<()> {
     Ok(())
 }
 
+#[cuscope::test(simulator)]
+fn freed_pinned_memory_is_not_taken_for_pageable_memory() -> Result<()> {
+    let _scope = Context::primary(0)?.enter()?;
+    let (device, host): (_, *mut u8) = (foreign::allocate(64), get!(|out| cuMemHostAlloc(out, 64, 0)));
+    must!(cuMemFreeHost(host));
+    assert_eq!(code!(cuMemcpyAsync(host as Address, device, 64, 0)), INVALID_VALUE);
+    assert_reported(InvalidAccess, &["not inside a live allocation"]);
+    must!(cuMemFree_v2(device));
+    Ok(())
+}
+
 /// Makes something in a context that is then destroyed, and enters another.
 fn from_a_destroyed_context<T>(make: impl FnOnce() -> T) -> Result<(T, ContextGuard)> {
     let scope = Context::primary(0)?.enter()?;
@@ -224,6 +235,35 @@ fn writes_race_even_if_the_later_one_runs_first_and_is_waited_for() -> Result<()
     gate.open();
     rig.streams[0].synchronize()?;
     assert_reported(Race, &[]);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn an_elapsed_time_shows_that_the_work_is_over() -> Result<()> {
+    let (rig, end) = (Rig::new()?, Event::timed()?);
+    let raw = end.as_raw() as Handle;
+    rig.fill(0, 0);
+    must!(cuEventRecord(raw, rig.raw(0)));
+    eventually(|| code!(cuEventElapsedTime(&mut 0.0, raw, raw)) == SUCCESS);
+    rig.fill(1, 0);
+    assert_eq!(sim::take_violations(), []);
+    Ok(())
+}
+
+#[cuscope::test(simulator)]
+fn a_contexts_event_covers_what_the_context_waits_for() -> Result<()> {
+    let (rig, first) = (Rig::new()?, Event::new()?);
+    rig.fill(0, 0);
+    must!(cuEventRecord(first.as_raw() as Handle, rig.raw(0)));
+    let between = get!(|out| cuCtxCreate_v2(out, 0, 0));
+    let second = get!(|out| cuEventCreate(out, 2));
+    must!(cuCtxWaitEvent(between, first.as_raw() as Handle));
+    must!(cuCtxRecordEvent(between, second));
+    foreign::pop();
+    must!(cuStreamWaitEvent(rig.raw(1), second, 0));
+    rig.fill(1, 0);
+    must!(cuCtxDestroy_v2(between));
+    assert_eq!(sim::take_violations(), []);
     Ok(())
 }
 

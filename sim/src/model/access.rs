@@ -4,6 +4,7 @@ use super::handle::{Address, AllocationHandle, ContextInstance};
 use super::memory::Allocation;
 use super::queues::Operation;
 use super::state::Model;
+use super::work::Work;
 use crate::check::{Access, Origin, Rows, Serial, ViolationKind};
 use std::sync::Arc;
 
@@ -27,7 +28,8 @@ impl Model {
     ) -> Option<&mut Allocation> {
         let (address, len) = (rows.start(), rows.span());
         let Some(handle) = self.mapped_allocation(address, len) else {
-            if self.addresses.was_allocated(address) {
+            // A kernel's closure gets a fault for any other address, and may go on without that memory.
+            if self.addresses.was_allocated(address) || !matches!(by.work, Work::Kernel(_)) {
                 self.report_missing(by, what, address, len);
             }
             return None;

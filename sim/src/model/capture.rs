@@ -83,6 +83,12 @@ impl Capture {
         self.let_go.extend(self.frontiers.insert(stream, nodes).unwrap_or_default());
     }
 
+    /// Lets a stream go that was forked. Its nodes still have to be joined.
+    pub fn forget(&mut self, stream: StreamHandle) {
+        self.frontiers.remove(&stream);
+        self.handed_out.remove(&stream);
+    }
+
     /// Makes a new node the whole of a stream's frontier, and gives what the node depends on.
     pub fn advance(&mut self, stream: StreamHandle, node: usize) -> Frontier {
         self.frontiers.insert(stream, Frontier::from([node])).unwrap_or_default()

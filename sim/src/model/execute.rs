@@ -88,7 +88,7 @@ impl Model {
                 }
                 self.access(operation, allocation, all_of(addresses), true);
             }
-            Work::Free(addresses) => {
+            Work::Free(addresses, _) => {
                 self.access(operation, free, all_of(addresses), true);
                 self.finish_freeing(addresses.start);
             }

@@ -3,7 +3,7 @@
 use super::handle::{ContextInstance, EventHandle, ExecutableHandle, UserData, UserObjectHandle};
 use super::memory::could_be_on_host;
 use super::work::{Source, Target, Work};
-use crate::check::VectorClock;
+use crate::check::{QueueId, VectorClock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -68,7 +68,7 @@ impl Node {
             Action::Work(Work::HostFunction(..) | Work::Callback(..)) => NodeType::HostFunction,
             Action::Work(Work::Wait | Work::Timestamp(_)) => NodeType::Empty,
             Action::Work(Work::Allocate(_)) => NodeType::Allocate,
-            Action::Work(Work::Free(_)) => NodeType::Free,
+            Action::Work(Work::Free(..)) => NodeType::Free,
             Action::RecordEvent(_) => NodeType::RecordEvent,
             Action::WaitForEvent(_) => NodeType::WaitForEvent,
         }
@@ -87,7 +87,7 @@ impl Node {
             (Work::Kernel(old), Work::Kernel(new)) => {
                 (old.shape.is_cooperative != new.shape.is_cooperative).then_some(Change::Attributes)
             }
-            (Work::Allocate(old), Work::Allocate(new)) | (Work::Free(old), Work::Free(new)) => {
+            (Work::Allocate(old), Work::Allocate(new)) | (Work::Free(old, _), Work::Free(new, _)) => {
                 (old != new).then_some(Change::Other)
             }
             (Work::Copy { from, to }, Work::Copy { from: new_from, to: new_to }) => {
@@ -120,6 +120,8 @@ pub(super) struct Executable {
     pub options: ExecutableOptions,
     /// The end of its last replay, which the next one waits for, on whichever stream.
     pub last_replay: VectorClock,
+    /// The queues of its branches, with their contexts. Replays share them, which keeps vector clocks small.
+    pub branches: Vec<(QueueId, ContextInstance)>,
 }
 
 /// The flags that an executable was made with.

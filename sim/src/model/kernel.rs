@@ -82,6 +82,11 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
+    /// Whether it is interpreted, and its module has variables.
+    pub(super) fn has_variables(&self) -> bool {
+        matches!(&self.behaviour, Behaviour::Ptx(program) if program.data_address != 0)
+    }
+
     /// An error is the fault that the device gets.
     pub(super) fn run_closure(&self, body: &Body, memory: &dyn ClosureMemory) -> Result<(), Code> {
         body(&Kernel { launch: self, memory }).map_err(|Fault(code)| code)

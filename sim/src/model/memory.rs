@@ -127,10 +127,10 @@ impl Allocation {
         !self.is_being_freed || self.kind == MemoryKind::Graph
     }
 
-    /// Takes the bytes of a graph's memory away, with all that is known of their use.
+    /// Takes the bytes of a graph's memory away. Its history stays, for a replay that races with this free.
     pub fn unmap(&mut self) {
         self.is_mapped = false;
-        (self.storage, self.unwritten, self.history) = (Vec::new(), Unwritten::all(self.len), History::default());
+        (self.storage, self.unwritten) = (Vec::new(), Unwritten::all(self.len));
     }
 
     pub fn describe(&self) -> String {
@@ -263,8 +263,12 @@ pub(super) struct AddressSpace {
     allocations: BTreeMap<Address, (usize, AllocationHandle)>,
     /// Freed device ranges, as size and address. Like the real driver, we reuse them at once.
     spare: BTreeSet<(usize, Address)>,
-    /// What each of those held last, by its start, for the report of a use after free.
+    /// What each of those and of the quarantined ones held last, by its start, for the report of a use after free.
     freed: BTreeMap<Address, (usize, ContextInstance, Origin)>,
+    /// The host memory that was freed last, oldest first, with its start. It is kept, so that the allocator does not
+    /// give its addresses to anything else, and a use of them is known to be one after the free.
+    quarantine: VecDeque<(Address, Vec<u8>)>,
+    quarantined_bytes: usize,
     /// How many device addresses have been given out.
     reserved: Address,
 }
@@ -297,12 +301,34 @@ impl AddressSpace {
         self.allocations.insert(start, (len, handle));
     }
 
-    pub fn remove(&mut self, allocation: &Allocation) {
-        self.allocations.remove(&allocation.start);
-        if allocation.kind.is_on_device() {
-            self.spare.insert((footprint(allocation.len), allocation.start));
-            self.freed.insert(allocation.start, (allocation.len, allocation.owner, allocation.origin.clone()));
+    pub fn remove(&mut self, allocation: Allocation) {
+        const MAX_QUARANTINED_BYTES: usize = 4 << 20;
+        let Allocation { kind, start, len, owner, origin, storage, .. } = allocation;
+        self.allocations.remove(&start);
+        if kind.is_on_device() {
+            self.spare.insert((footprint(len), start));
+        } else if kind != MemoryKind::Registered && storage.len() <= MAX_QUARANTINED_BYTES {
+            self.quarantined_bytes += storage.len();
+            self.quarantine.push_back((start, storage));
+        } else {
+            return;
         }
+        self.freed.insert(start, (len, owner, origin));
+        self.trim_quarantine(MAX_QUARANTINED_BYTES);
+    }
+
+    pub fn trim_quarantine(&mut self, keep: usize) {
+        while self.quarantined_bytes > keep
+            && let Some((start, storage)) = self.quarantine.pop_front()
+        {
+            self.quarantined_bytes -= storage.len();
+            self.freed.remove(&start);
+        }
+    }
+
+    /// Whether an address is in memory that is known to be freed.
+    pub fn is_freed(&self, address: Address) -> bool {
+        self.freed.range(..=address).next_back().is_some_and(|(&start, &(len, ..))| address - start < len as Address)
     }
 
     /// The allocation that holds all of the range.
@@ -336,13 +362,16 @@ impl AddressSpace {
         };
         let (start, _) = live.chain(freed).min_by_key(distance).filter(|closest| distance(closest) < near)?;
         match self.freed.get(&start) {
-            Some((len, owner, origin)) => Some(describe("freed device", start, *len, *owner, origin)),
+            Some((len, owner, origin)) => {
+                let place = if could_be_on_host(start) { "freed host" } else { "freed device" };
+                Some(describe(place, start, *len, *owner, origin))
+            }
             None => self.starting_at(start).map(describe_live),
         }
     }
 
-    /// Whether device memory ever had this address.
+    /// Whether device memory ever had this address, or host memory that is known to be freed.
     pub fn was_allocated(&self, address: Address) -> bool {
-        (DEVICE_BASE..DEVICE_BASE + self.reserved).contains(&address)
+        (DEVICE_BASE..DEVICE_BASE + self.reserved).contains(&address) || self.is_freed(address)
     }
 }

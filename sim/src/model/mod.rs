@@ -8,9 +8,9 @@
 //! | `hardware.rs`, `attributes.rs`, `image.rs`, `scope.rs` | what a device can launch and load, and what it says of itself |
 //! | `settings.rs` | the flags and limits of a context |
 //! | `pool.rs`, `advice.rs` | memory pools, and advice on managed memory |
+//! | `memory.rs` | allocations |
 //! | `kernel.rs`, `foreign.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `function.rs` | the attributes and the occupancy of a kernel |
-//! | `memory.rs` | allocations |
 //! | `queues.rs`, `graph.rs`, `capture.rs` | work that is queued, and work that is captured |
 //! | `objects.rs` | the one store of all objects |
 //! | `state.rs` | all of that together, behind one lock |

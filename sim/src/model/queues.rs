@@ -21,10 +21,11 @@
 //! overlap as on a GPU, however many cores the host has to run them.
 
 use super::handle::ContextInstance;
+use super::memory::MemoryKind;
 use super::work::Work;
 use crate::check::{Position, QueueId, SeenAt, Serial, VectorClock};
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 pub(super) struct Operation {
@@ -32,12 +33,12 @@ pub(super) struct Operation {
     /// Its queue's owner, for the worker that has only the operation.
     pub owner: ContextInstance,
     pub work: Work,
-    /// The operations of other queues that must finish before it can start.
-    waits_for: VectorClock,
     /// For a host callback, all the work that comes before it. That work counts as seen when the callback runs.
     pub seen_when_called: VectorClock,
     /// The simulated time of its start. While it waits, that of its queueing.
     pub start: Instant,
+    /// For each operation that has to finish before it can start, where the time of that will be noted.
+    awaited_ends: Vec<Arc<OnceLock<Instant>>>,
 }
 
 struct Queue {
@@ -48,6 +49,8 @@ struct Queue {
     /// The real time at which its last operation started, and the simulated time at which the last finished one ended.
     really_started: Instant,
     ended: Instant,
+    /// For its unfinished operations that others wait for, where their ends are to be noted.
+    awaited: BTreeMap<Serial, Arc<OnceLock<Instant>>>,
     /// What the next operation will come after, this queue's last one included.
     clock: VectorClock,
     last_queued: Serial,
@@ -72,6 +75,7 @@ impl Queue {
             running: None,
             really_started: Instant::now(),
             ended: Instant::now(),
+            awaited: BTreeMap::new(),
             clock: VectorClock::default(),
             last_queued: now,
             last_finished: now,
@@ -102,17 +106,13 @@ impl Queue {
 pub(super) struct Queues {
     queues: BTreeMap<QueueId, Queue>,
     last_serial: Serial,
-    /// How far the simulated time is ahead of the real one, so that nothing that has finished lies in the future.
+    /// How far the simulated time is ahead of the real one, so that nothing that the host has seen lies in the future.
     lead: Duration,
 }
 
 impl Queues {
-    fn now(&self) -> Instant {
-        Instant::now() + self.lead
-    }
-
     /// Adds an operation that comes after the queue's others, and after `waits_for`.
-    pub fn push(&mut self, id: QueueId, owner: ContextInstance, work: Work, mut waits_for: VectorClock) {
+    pub fn push(&mut self, id: QueueId, owner: ContextInstance, work: Work, waits_for: VectorClock) {
         let mut clock = self.end_of(id);
         clock.join(&waits_for);
         // What the host has seen needs no entry: the race check orders this after it by its `SeenAt`. So
@@ -120,8 +120,16 @@ impl Queues {
         clock.retain(|other, serial| self.queues.get(&other).is_some_and(|queue| queue.last_seen < serial));
         let seen_when_called = if work.is_callback() { clock.clone() } else { VectorClock::default() };
 
-        waits_for.retain(|other, serial| self.queues.get(&other).is_some_and(|queue| queue.last_finished < serial));
-        let start = self.now();
+        let (mut start, mut awaited_ends) = (Instant::now() + self.lead, Vec::new());
+        for (other, serial) in waits_for.iter() {
+            match self.queues.get_mut(&other) {
+                Some(queue) if queue.last_finished < serial => {
+                    awaited_ends.push(queue.awaited.entry(serial).or_default().clone())
+                }
+                Some(queue) => start = start.max(queue.ended),
+                None => {}
+            }
+        }
 
         let queue = self.queues.entry(id).or_insert_with(|| Queue::new(owner, self.last_serial));
         self.last_serial += 1;
@@ -129,25 +137,26 @@ impl Queues {
         let clock_for_race_check = if work.touches_memory() { clock.clone() } else { VectorClock::default() };
         let position =
             Position { queue: id, serial: self.last_serial, clock: clock_for_race_check, seen_at: Arc::default() };
-        // A free takes the memory and its record of accesses away. A later access is reported as a use after free.
-        if work.touches_memory() && !matches!(work, Work::Free(..)) {
+        // A free takes the memory and its record of accesses away, unless it is a graph's. A later access is reported
+        // as a use after free.
+        if work.touches_memory() && !matches!(work, Work::Free(_, kind) if kind != MemoryKind::Graph) {
             queue.note_access(&position);
         }
         queue.clock = clock;
         queue.last_queued = self.last_serial;
-        queue.waiting.push_back(Operation { position, owner, work, waits_for, seen_when_called, start });
+        queue.waiting.push_back(Operation { position, owner, work, seen_when_called, start, awaited_ends });
     }
 
     /// Takes a queue's next operation, if that can run now. It counts as running until `finish`.
     pub fn start_next(&mut self, id: QueueId) -> Option<Operation> {
-        let next = self.queues.get(&id).filter(|queue| queue.running.is_none())?.waiting.front()?;
-        if !self.has_finished(&next.waits_for) {
-            return None;
+        let queue = self.queues.get_mut(&id).filter(|queue| queue.running.is_none())?;
+        let next = queue.waiting.front_mut()?;
+        while let Some(end) = next.awaited_ends.last() {
+            next.start = next.start.max(*end.get()?);
+            next.awaited_ends.pop();
         }
-        let ended = |other: QueueId| self.queues.get(&other).map_or_else(|| self.now(), |queue| queue.ended);
-        let start = next.waits_for.iter().map(|(other, _)| other).chain([id]).map(ended).fold(next.start, Instant::max);
-        let queue = self.queues.get_mut(&id)?;
-        let operation = Operation { start, ..queue.waiting.pop_front()? };
+        next.start = next.start.max(queue.ended);
+        let operation = queue.waiting.pop_front()?;
         queue.really_started = Instant::now();
         queue.running = Some((operation.position.serial, operation.work.clone()));
         Some(operation)
@@ -157,7 +166,9 @@ impl Queues {
     pub fn finish(&mut self, operation: &Operation, duration: Option<Duration>) {
         if let Some(queue) = self.queues.get_mut(&operation.position.queue) {
             queue.ended = operation.start + duration.unwrap_or_else(|| queue.really_started.elapsed());
-            self.lead = self.lead.max(queue.ended.saturating_duration_since(Instant::now()));
+            if let Some(end) = queue.awaited.remove(&operation.position.serial) {
+                let _ = end.set(queue.ended);
+            }
             queue.running = None;
             queue.last_finished = operation.position.serial;
         }
@@ -169,6 +180,7 @@ impl Queues {
         for (id, serial) in moment.iter() {
             let Some(queue) = self.queues.get_mut(&id) else { continue };
             queue.last_seen = queue.last_seen.max(serial);
+            self.lead = self.lead.max(queue.ended.saturating_duration_since(Instant::now()));
             let newly_seen = queue.unseen_accesses.partition_point(|(access, _)| *access <= serial);
             for seen_at in queue.unseen_accesses.drain(..newly_seen).filter_map(|(_, seen_at)| seen_at.upgrade()) {
                 // Operations with a higher serial than this are queued from now on, and so come after it.

@@ -87,6 +87,7 @@ pub(crate) struct Model {
     pub(super) captures: BTreeMap<GraphHandle, Capture>,
     /// All memory that captures have allocated, by its start.
     pub(super) graph_memory: BTreeMap<Address, Addresses>,
+    pub(super) graph_memory_after_sweep: usize,
     pub(super) queues: Queues,
     pub(super) workers: Workers,
     pub(super) last_context_id: u64,
@@ -185,11 +186,14 @@ impl Model {
         handle
     }
 
-    /// Takes a stream away, with the capture that it takes part in. What is queued there runs on.
+    /// Takes a stream away, with the capture that began on it. What is queued there runs on.
     pub(super) fn remove_stream(&mut self, handle: StreamHandle) {
         let Some(Object::Stream(stream)) = self.objects.remove(handle) else { return };
-        if let Some(capture) = stream.capture {
-            self.remove_capture(capture);
+        if let Some(id) = stream.capture {
+            match self.captures.get_mut(&id) {
+                Some(capture) if capture.first_stream != handle => capture.forget(handle),
+                _ => _ = self.remove_capture(id),
+            }
         }
         self.queues.close(handle.queue());
         for other in stream.takes_turns_with {
@@ -307,7 +311,7 @@ impl Model {
             if !allocation.is_being_freed {
                 self.count_as_free(Share::of(&allocation));
             }
-            self.addresses.remove(&allocation);
+            self.addresses.remove(allocation);
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::foreign::Foreign;
 use super::handle::{Address, StreamHandle, UserData};
 use super::kernel::Launch;
+use super::memory::MemoryKind;
 use crate::check::Rows;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -37,7 +38,7 @@ pub(crate) enum Work {
     /// The recording of an event.
     Timestamp(Arc<OnceLock<Instant>>),
     Allocate(Addresses),
-    Free(Addresses),
+    Free(Addresses, MemoryKind),
     Copy {
         from: Source,
         to: Target,

@@ -282,4 +282,18 @@ conformance! {
         answers!(cuStreamEndCapture(stream, null_mut()) => SUCCESS;);
         same!(ask!(|out| cuStreamIsCapturing(stream, out)), 0);
     }
+
+    fn a_branch_can_be_destroyed_before_the_capture_ends() {
+        create();
+        let (stream, branch, memory) = (foreign::stream(), foreign::stream(), zeros(2));
+        let graph = captured(stream, || {
+            order_after(branch, stream);
+            fill(memory, 1, 1, branch);
+            order_after(stream, branch);
+            answers!(cuStreamDestroy_v2(branch) => SUCCESS;);
+            fill(memory + 1, 2, 1, stream);
+        });
+        replay(instantiate(graph), stream);
+        same!(foreign::read(memory, 2), vec![1, 2]);
+    }
 }

@@ -173,3 +173,45 @@ fn a_capture_that_fails_or_is_abandoned_leaves_no_graph() -> Result<()> {
     must!(cuEventDestroy_v2(fork));
     Ok(())
 }
+
+#[cuscope::test(simulator, allow_leaks)]
+fn a_replay_after_its_host_memory_was_unregistered() -> Result<()> {
+    let (rig, host) = (Rig::new()?, vec![0u8; 64].leak().as_mut_ptr());
+    must!(cuMemHostRegister_v2(host, 64, 0));
+    let memory = foreign::allocate(64);
+    let (runnable, ()) = rig.capture(|| must!(cuMemcpyHtoDAsync_v2(memory, host, 64, rig.raw())));
+    must!(cuMemHostUnregister(host));
+    assert_eq!(rig.replay(runnable), [SUCCESS, ILLEGAL_ADDRESS]);
+    assert_reported(InvalidAccess, &["a copy or fill", "freed or out of bounds"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator, allow_leaks)]
+fn a_replay_races_with_a_free_that_nothing_orders_it_after() -> Result<()> {
+    let (rig, other) = (Rig::new()?, Stream::new()?);
+    let (runnable, memory) = rig.capture(|| rig.allocate(4));
+    assert_eq!(rig.replay(runnable), [SUCCESS; 2]);
+    must!(cuMemFreeAsync(memory, other.as_raw() as Handle));
+    assert_eq!(rig.replay(runnable), [SUCCESS; 2]);
+    assert_reported(Race, &["by a free", "by an allocation"]);
+    Ok(())
+}
+
+#[cuscope::test(simulator, allow_leaks)]
+fn a_replay_needs_its_module_only_for_variables() -> Result<()> {
+    let rig = Rig::new()?;
+    let replay_after_unload = |variables: &str| {
+        let module = cuscope::Module::load(format!(
+            ".version 7.0\n.target sm_70\n.address_size 64\n{variables}\n.entry k() {{ ret; }}"
+        ))?;
+        let kernel = module.function("k")?.as_raw() as Handle;
+        let (runnable, _) = rig.capture(|| foreign::launch(kernel, rig.raw(), &[]));
+        drop(module);
+        settle();
+        Result::Ok(rig.replay(runnable))
+    };
+    assert_eq!(replay_after_unload("")?, [SUCCESS; 2]);
+    assert_eq!(replay_after_unload(".global .u32 count;")?, [INVALID_HANDLE, SUCCESS]);
+    assert_reported(StaleHandle, &["cuGraphLaunch", "the module"]);
+    Ok(())
+}

@@ -90,12 +90,14 @@ impl<'a> Grid<'a> {
         (self.outcome.instructions * NANOSECONDS_FOR_AN_INSTRUCTION).wrapping_add(self.nanoseconds_slept)
     }
 
-    /// A kernel that watches the clock means to take that long, or to give the host that long.
+    /// A kernel that watches the clock means to take that long, or to give the host that long. It is held back for no
+    /// longer than the limit on instructions would last, so that an endless one is still found soon.
     pub fn read_clock(&self) -> u64 {
         const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
         let time = self.time();
         if self.launch.keeps_real_time {
-            let lead = Duration::from_nanos(time).saturating_sub(self.really_started.elapsed());
+            let longest = self.launch.instruction_limit.saturating_mul(NANOSECONDS_FOR_AN_INSTRUCTION);
+            let lead = Duration::from_nanos(time.min(longest)).saturating_sub(self.really_started.elapsed());
             if lead >= SHORTEST_SLEEP {
                 std::thread::sleep(lead);
             }

@@ -56,6 +56,7 @@ impl Call {
             let may_go_on =
                 self.allocation_holding(rows.start(), 1).is_none_or(|first| first.kind == MemoryKind::Registered);
             if could_be_on_host(rows.start())
+                && !self.addresses.is_freed(rows.start())
                 && may_go_on
                 && self.addresses.holding(rows.start(), rows.span()).is_none()
             {

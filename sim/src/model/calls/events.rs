@@ -75,7 +75,11 @@ impl Call {
         self.check_no_capture_in(context)?;
         // The time is taken in a queue of its own, so that no stream has to wait for the others.
         let (queue, time) = (QueueId(self.objects.new_number()), Arc::new(OnceLock::new()));
-        let all_work = self.end_of_context(handle);
+        let mut all_work = self.end_of_context(handle);
+        all_work.join(&self.objects[context.handle].waits_for);
+        if let Some(green) = self.as_green(handle) {
+            all_work.join(&self.objects[green].waits_for);
+        }
         self.enqueue(queue, context, Work::Timestamp(time.clone()), all_work);
         self.objects[event].recording = Recording::Queued(self.queues.end_of(queue), time);
         self.queues.close(queue);
@@ -129,10 +133,15 @@ impl Call {
         self.check_use(end, Elsewhere::Legal)?;
         let (start, end) = (&self.objects[start], &self.objects[end]);
         require(start.is_timed && end.is_timed && start.owner == end.owner, Code::INVALID_HANDLE)?;
-        let (Recording::Queued(_, start), Recording::Queued(_, end)) = (&start.recording, &end.recording) else {
+        let (Recording::Queued(mut moment, start), Recording::Queued(later, end)) =
+            (start.recording.clone(), end.recording.clone())
+        else {
             return Err(Code::INVALID_HANDLE);
         };
         let (&start, &end) = start.get().zip(end.get()).ok_or(Code::NOT_READY)?;
+        // An answer proves that both have passed, as a query's does.
+        moment.join(&later);
+        self.queues.mark_seen(&moment);
         Ok(1e3 * if start <= end { (end - start).as_secs_f32() } else { -(start - end).as_secs_f32() })
     }
 }

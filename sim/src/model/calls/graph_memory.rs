@@ -20,6 +20,7 @@ impl Call {
         let Location::Device(device) = self.pool(pool)?.location else {
             return Err(self.not_simulated("allocating host memory in a graph"));
         };
+        self.sweep_graph_memory();
         let mut allocation = self.find_memory(stream.owner, device, len, MemoryKind::Graph, Origin::here())?;
         allocation.devices_with_access.clone_from(&self.objects[pool].devices_with_access);
         let (start, addresses) = (allocation.start, Arc::new(allocation.range()));
@@ -38,7 +39,7 @@ impl Call {
             self.violation(ViolationKind::InvalidRelease, what);
             return Err(Code::INVALID_VALUE);
         }
-        self.submit(stream, Work::Free(addresses))
+        self.submit(stream, Work::Free(addresses, MemoryKind::Graph))
     }
 
     fn graph_allocation(&self, addresses: &Addresses) -> AllocationHandle {
@@ -54,13 +55,13 @@ impl Call {
                 && !self.objects[self.graph_allocation(addresses)].is_being_freed
             {
                 require(frees_on_launch, Code::INVALID_VALUE)?;
-                left_over.push(Work::Free(addresses.clone()));
+                left_over.push(Work::Free(addresses.clone(), MemoryKind::Graph));
             }
         }
         // Each allocation or free, in order, with whether it is an allocation.
         let steps = left_over.iter().chain(nodes.iter().filter_map(Node::work)).filter_map(|work| match work {
             Work::Allocate(addresses) => Some((self.graph_allocation(addresses), true)),
-            Work::Free(addresses) => Some((self.graph_allocation(addresses), false)),
+            Work::Free(addresses, _) => Some((self.graph_allocation(addresses), false)),
             _ => None,
         });
         let steps: Vec<(AllocationHandle, bool)> = steps.collect();
@@ -92,8 +93,12 @@ impl Call {
         Ok(())
     }
 
-    /// Gives back the addresses of the memory that is free, and that nothing can allocate again.
-    pub(super) fn sweep_graph_memory(&mut self) {
+    /// Gives back the addresses of the memory that is free, and that nothing can allocate again. It looks only once
+    /// there is twice as much as after the last time, which keeps the cost linear.
+    fn sweep_graph_memory(&mut self) {
+        if self.graph_memory.len() < 2 * self.graph_memory_after_sweep {
+            return;
+        }
         for (start, addresses) in std::mem::take(&mut self.graph_memory) {
             let allocation = &self.objects[self.graph_allocation(&addresses)];
             if Arc::strong_count(&addresses) == 1 && allocation.is_being_freed && !allocation.is_mapped {
@@ -102,6 +107,7 @@ impl Call {
                 self.graph_memory.insert(start, addresses);
             }
         }
+        self.graph_memory_after_sweep = self.graph_memory.len();
     }
 
     pub fn graph_usage(&mut self, device: usize) -> &mut Usage {

@@ -58,7 +58,6 @@ impl Call {
         if let Some(Object::Graph(graph)) = self.objects.remove(graph) {
             self.release_references(graph.user_objects, &VectorClock::default());
         }
-        self.sweep_graph_memory();
     }
 
     /// Why kernels could not launch a graph that has been checked, and the node at fault.
@@ -83,7 +82,7 @@ impl Call {
 
         let (owner, nodes) = (graph.owner, graph.nodes.as_slice().into());
         let (user_objects, last_replay) = (self.copy_references(handle), VectorClock::default());
-        let executable = Executable { owner, nodes, user_objects, options, last_replay };
+        let executable = Executable { owner, nodes, user_objects, options, last_replay, branches: Vec::new() };
         let executable = self.objects.insert(executable, Origin::here());
         self.objects[handle].executable = Some(executable);
         Ok(executable)
@@ -122,7 +121,6 @@ impl Call {
         if let Some(Object::Executable(executable)) = self.objects.remove(executable) {
             self.release_references(executable.user_objects, &executable.last_replay);
         }
-        self.sweep_graph_memory();
         Ok(())
     }
 }

@@ -28,7 +28,11 @@ impl Call {
             require(len <= room, Code::OUT_OF_MEMORY)?;
             Allocation::at(self.addresses.reserve(len), len, kind, owner, origin)
         } else {
-            Allocation::on_host(len, kind, owner, origin).ok_or(Code::OUT_OF_MEMORY)?
+            let found = Allocation::on_host(len, kind, owner, origin.clone()).or_else(|| {
+                self.addresses.trim_quarantine(0);
+                Allocation::on_host(len, kind, owner, origin)
+            });
+            found.ok_or(Code::OUT_OF_MEMORY)?
         };
         allocation.device = device;
         Ok(allocation)

@@ -130,7 +130,7 @@ impl Call {
         self.check_potentially_unsafe()?;
         self.check_null_stream_is_usable(stream)?;
         self.begin_freeing(handle);
-        let addresses = self.objects[handle].range();
-        self.submit(stream, Work::Free(Arc::new(addresses)))
+        let allocation = &self.objects[handle];
+        self.submit(stream, Work::Free(Arc::new(allocation.range()), allocation.kind))
     }
 }

@@ -9,6 +9,8 @@ use crate::model::objects::Recording;
 use crate::model::work::Work;
 use std::sync::{Arc, OnceLock};
 
+type Branch = (QueueId, ContextInstance);
+
 impl Call {
     /// There is nothing to upload here, but it takes its turn among the replays.
     pub fn upload(&mut self, executable: ExecutableHandle, stream: KnownStream) -> Answer {
@@ -28,12 +30,13 @@ impl Call {
         let frees = self.account_for_replay(&nodes, self.objects[executable].options.frees_on_launch)?;
         self.submit_after(stream, Work::Wait, self.objects[executable].last_replay.clone())?;
         frees.into_iter().try_for_each(|free| self.submit(stream, free))?;
-        self.queue_nodes(&nodes, stream);
+        let spare = std::mem::take(&mut self.objects[executable].branches);
+        self.objects[executable].branches = self.queue_nodes(&nodes, stream, spare);
         self.objects[executable].last_replay = self.queues.end_of(stream.handle.queue());
         Ok(())
     }
 
-    /// A graph keeps neither its contexts nor its events alive. The real driver may crash where this fails.
+    /// A graph keeps neither its contexts, its events nor its modules' variables alive. The real driver may crash where this fails.
     fn check_node(&mut self, node: &Node, executable: ExecutableHandle) -> Answer {
         if !self.is_alive(node.owner) {
             let what = format!("{} has ended, and has work in {}", node.owner, self.objects.describe(executable));
@@ -42,6 +45,7 @@ impl Call {
         }
         match node.action {
             Action::RecordEvent(event) | Action::WaitForEvent(event) => self.check_exists(event),
+            Action::Work(Work::Kernel(ref launch)) if launch.has_variables() => self.check_exists(launch.module),
             Action::Work(_) => Ok(()),
         }
     }
@@ -49,11 +53,12 @@ impl Call {
     /// Queues each node after its dependencies and nothing else, and makes the stream wait for them all.
     ///
     /// A chain of nodes in one context shares a queue, and the first chain may have the stream's own. Each other branch
-    /// gets a new queue, so that the race check sees it as running beside the rest.
-    fn queue_nodes(&mut self, nodes: &[Node], stream: KnownStream) {
+    /// gets a queue of its own, so that the race check sees it as running beside the rest. It takes those from `spare`
+    /// while it can, and gives the ones that it has used.
+    fn queue_nodes(&mut self, nodes: &[Node], stream: KnownStream, spare: Vec<Branch>) -> Vec<Branch> {
         let own_queue = stream.handle.queue();
         let start = self.queues.end_of(own_queue);
-        let mut branches: Vec<QueueId> = Vec::new();
+        let (mut spare, mut branches) = (spare.into_iter(), Vec::new());
         // For each node that is queued: its end, and its queue for as long as it is the last in there.
         let mut ends: Vec<VectorClock> = Vec::new();
         let mut last_in: Vec<Option<QueueId>> = Vec::new();
@@ -62,8 +67,9 @@ impl Call {
             let continued = in_its_context.find_map(|&dependency| last_in[dependency].take());
             let starts_on_stream = ends.is_empty() && node.owner == stream.owner;
             let queue = continued.or(starts_on_stream.then_some(own_queue)).unwrap_or_else(|| {
-                let branch = QueueId(self.objects.new_number());
-                branches.push(branch);
+                let reused = spare.next().filter(|&(_, owner)| owner == node.owner);
+                let branch = reused.map_or_else(|| QueueId(self.objects.new_number()), |(queue, _)| queue);
+                branches.push((branch, node.owner));
                 branch
             });
             let mut waits_for = start.clone();
@@ -73,9 +79,10 @@ impl Call {
             last_in.push(Some(queue));
         }
         let mut end = VectorClock::default();
-        branches.iter().for_each(|&branch| end.join(&self.queues.end_of(branch)));
+        branches.iter().for_each(|&(branch, _)| end.join(&self.queues.end_of(branch)));
         self.enqueue(own_queue, stream.owner, Work::Wait, end);
-        branches.into_iter().for_each(|branch| self.queues.close(branch));
+        branches.iter().for_each(|&(branch, _)| self.queues.close(branch));
+        branches
     }
 
     fn queue_action(&mut self, action: &Action, queue: QueueId, owner: ContextInstance, mut waits_for: VectorClock) {

@@ -32,9 +32,9 @@ impl Call {
     }
 
     pub fn destroy_stream(&mut self, stream: KnownStream) {
-        if self.objects[stream.handle].capture.is_some() {
+        if self.captures.values().any(|capture| capture.first_stream == stream.handle) {
             self.violation(ViolationKind::Capture, "the stream is capturing");
-            self.abandon_captures(|_, capture| capture.streams().any(|member| member == stream.handle));
+            self.abandon_captures(|_, capture| capture.first_stream == stream.handle);
         }
         self.remove_stream(stream.handle);
     }

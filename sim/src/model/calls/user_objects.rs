@@ -7,6 +7,9 @@ use crate::model::graph::{References, UserObject};
 use crate::model::handle::{ContextInstance, GraphHandle, UserData, UserObjectHandle};
 use crate::model::work::Work;
 
+/// No handle has this number.
+const DESTRUCTORS: QueueId = QueueId(0);
+
 impl Call {
     pub fn create_user_object(
         &mut self,
@@ -82,14 +85,13 @@ impl Call {
         }
     }
 
-    /// The destructor runs as a host callback does, in a queue of its own.
+    /// Destructors run as host callbacks do, one after another, as on the one thread that the driver has for them.
     fn destroy_unless_held(&mut self, object: UserObjectHandle) {
         let UserObject { destructor, data, references: 0, of_graphs: 0, ref last_use } = self.objects[object] else {
             return;
         };
-        let (last_use, queue) = (last_use.clone(), QueueId(self.objects.new_number()));
+        let last_use = last_use.clone();
         self.objects.remove(object);
-        self.enqueue(queue, ContextInstance::NONE, Work::HostFunction(destructor, data), last_use);
-        self.queues.close(queue);
+        self.enqueue(DESTRUCTORS, ContextInstance::NONE, Work::HostFunction(destructor, data), last_use);
     }
 }
