@@ -11,6 +11,8 @@ use std::ops::Range;
 const DEVICE_BASE: Address = 1 << 60;
 /// What memory holds before it is written, so that a missing initialization shows.
 const JUNK: u8 = 0xCD;
+/// A larger allocation on a device starts as zeros.
+const MAX_JUNK_BYTES: usize = 256 << 20;
 const PAGE: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -221,7 +223,8 @@ impl Allocation {
             return unsafe { host_bytes(address, len) };
         }
         if self.storage.is_empty() {
-            self.storage = vec![JUNK; self.len];
+            // Zeros take no real memory until they are touched.
+            self.storage = vec![if self.len <= MAX_JUNK_BYTES { JUNK } else { 0 }; self.len];
         }
         &mut self.storage[(address - self.start) as usize..][..len]
     }

@@ -7,7 +7,8 @@ use std::ops::Range;
 pub struct Unwritten {
     len: usize,
     count: usize,
-    /// Empty while `count` is 0 or `len`.
+    /// Empty while `count` is 0 or `len`. A bit is set for a byte that is *not* in the set, so that the system need not
+    /// give pages to the parts of a large allocation that are never touched.
     words: Vec<u64>,
 }
 
@@ -77,9 +78,9 @@ impl Unwritten {
             return;
         }
         if self.words.is_empty() {
-            self.words = vec![old; self.len.div_ceil(64)];
+            self.words = vec![!old; self.len.div_ceil(64)];
         }
-        self.words[offset / 64] = new;
+        self.words[offset / 64] = !new;
         self.count = self.count + new.count_ones() as usize - old.count_ones() as usize;
         if self.count == 0 || self.count == self.len {
             self.words = Vec::new();
@@ -92,7 +93,7 @@ impl Unwritten {
 
     #[inline]
     fn word(&self, index: usize) -> u64 {
-        self.words.get(index).copied().unwrap_or(if self.count == 0 { 0 } else { u64::MAX })
+        self.words.get(index).map_or(if self.count == 0 { 0 } else { u64::MAX }, |written| !written)
     }
 }
 
