@@ -27,8 +27,7 @@ pub(crate) fn start() {
     extern "C" fn shut_down() {
         let _ = ENDED.compare_exchange(0, Code::DEINITIALIZED.0, SeqCst, SeqCst);
     }
-    // SAFETY: the handler is a plain function that only touches a static.
-    unsafe { libc::atexit(shut_down) };
+    at_exit(shut_down);
     #[cfg(unix)]
     {
         extern "C" fn forked() {
@@ -37,6 +36,12 @@ pub(crate) fn start() {
         // SAFETY: the handler only stores to an atomic, which is allowed in a forked child.
         unsafe { libc::pthread_atfork(None, None, Some(forked)) };
     }
+}
+
+/// Handlers run in the opposite order of these calls.
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler is a safe function, and the simulator's code is never unloaded.
+    unsafe { libc::atexit(handler) };
 }
 
 /// Names a thread, also while its thread-locals are being destroyed.

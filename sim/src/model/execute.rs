@@ -150,8 +150,9 @@ fn work_forever() {
         if matches!(operation.work, Work::Callback(..)) {
             fault = fault.or(model.take_refusals(operation.owner.device).err());
         }
+        let is_skipped = model.is_exiting && operation.work.is_callback();
         drop(model);
-        let duration = run_programs_code(&operation, fault);
+        let duration = if is_skipped { None } else { run_programs_code(&operation, fault) };
         model = lock();
         model.workers.idle += 1;
         model.queues.finish(&operation, duration);

@@ -17,6 +17,7 @@
 //! | `access.rs` | the checks on each access to memory |
 //! | `running.rs`, `running_foreign.rs`, `execute.rs` | running a kernel, foreign work, and all queued work |
 //! | `call.rs` | one call in progress, and the checks that many calls share |
+//! | `exit.rs` | the work that is still queued when a program ends |
 //! | `calls/` | what each call does |
 
 mod access;
@@ -27,6 +28,7 @@ mod calls;
 mod capture;
 mod config;
 mod execute;
+mod exit;
 mod foreign;
 mod function;
 mod graph;

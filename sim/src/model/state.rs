@@ -90,6 +90,8 @@ pub(crate) struct Model {
     pub(super) graph_memory_after_sweep: usize,
     pub(super) queues: Queues,
     pub(super) workers: Workers,
+    /// The process is ending, so the program's callbacks are no longer called.
+    pub(super) is_exiting: bool,
     pub(super) last_context_id: u64,
     pub(super) kernels: HashMap<String, Body>,
     pub(super) injections: Injections,

@@ -85,3 +85,8 @@ fn ctrl_c_reaches_the_command_once_and_the_summary_follows() {
     keyboard.write_all(b"\x03").unwrap();
     finish(child).expect(9, &["summary: 1 violation"]).expect_times(1, "interrupted");
 }
+
+#[test]
+fn work_that_is_still_queued_at_the_exit_is_checked() {
+    crate::run("", "program ends_before_its_kernel_faults").expect(1, &["1 passed", "1 violation, invalid-access"]);
+}

@@ -40,10 +40,14 @@ fn enter(device: usize) {
 }
 
 fn launch(ptx: &CStr) {
+    launch_and_go_on(ptx);
+    call("cuCtxSynchronize", &[]);
+}
+
+fn launch_and_go_on(ptx: &CStr) {
     let module = get("cuModuleLoadData", &[ptx.as_ptr() as usize]);
     let function = get("cuModuleGetFunction", &[module, c"kernel".as_ptr() as usize]);
     assert_eq!(cu!(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1)), 0);
-    call("cuCtxSynchronize", &[]);
 }
 
 fn use_stale_events(count: usize) {
@@ -59,6 +63,12 @@ macro_rules! programs {
 }
 
 programs! {
+    ends_before_its_kernel_faults {
+        enter(0);
+        launch_and_go_on(c".version 7.0\n.target sm_70\n.address_size 64\n.entry kernel() { .reg .b64 now; .reg .pred p;
+            again: mov.u64 now, %globaltimer; setp.lt.u64 p, now, 100000000; @p bra again; st.global.u64 [8], now; }");
+    }
+
     describes_the_machine {
         enter(0);
         let [major, minor] = [75, 76].map(|attribute| get("cuDeviceGetAttribute", &[attribute, 0]));

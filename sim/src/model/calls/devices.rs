@@ -4,6 +4,7 @@ use crate::code::{Answer, Code, require};
 use crate::model::attributes::{device_attribute, pci_address};
 use crate::model::call::Call;
 use crate::model::config::uuid_of;
+use crate::model::exit::finish_queued_work;
 use crate::model::handle::ContextHandle;
 use crate::model::pool::Usage;
 use crate::model::state::Device;
@@ -29,6 +30,9 @@ impl Call {
             });
         }
         process::start();
+        if self.config.as_library {
+            process::at_exit(finish_queued_work);
+        }
         Ok(())
     }
 
