@@ -50,7 +50,7 @@ impl Callers {
                 _ => frames.push(line.split_once(": ").map_or(line, |(_, name)| name).to_owned()),
             }
         }
-        let ours = |frame: &String| frame.contains("cuscope_sim::");
+        let ours = |frame: &String| frame.contains("cuscope_sim::") || frame.contains("::exports::resolve");
         let first = frames.iter().take(40).rposition(ours).map_or(0, |last| last + 1);
         Self(frames.split_off(first))
     }
@@ -79,7 +79,8 @@ impl fmt::Display for Callers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // From this frame on, Rust starts the thread or the test.
         let frames = self.0.iter().take_while(|frame| !frame.contains("__rust_begin_short_backtrace"));
-        let mut frames = frames.filter(|frame| is_telling(frame)).peekable();
+        let is_pythons = |frame: &String| frame.trim_start_matches('_').starts_with("Py");
+        let mut frames = frames.take_while(|frame| !is_pythons(frame)).filter(|frame| is_telling(frame)).peekable();
         let mut callers = Vec::new();
         while let Some(frame) = frames.next().filter(|_| callers.len() < 5) {
             match in_dependency(frame) {
@@ -88,6 +89,11 @@ impl fmt::Display for Callers {
                 Some(shortened) => callers.push(shortened),
                 None => callers.push(frame.clone()),
             }
+        }
+        // The interpreter's frames say nothing about the script.
+        if self.0.iter().any(is_pythons) {
+            callers.truncate(2);
+            callers.push("Python".to_owned());
         }
         f.write_str(&if callers.is_empty() { "code without symbols".to_owned() } else { callers.join(" < ") })
     }
@@ -112,5 +118,14 @@ mod tests {
         let shown = "cudarc::Slice::drop (cudarc-0.19.10/src/core.rs:2:1) < app::frees (./src/lib.rs:4:1) \
                      < app::frees::{{closure}} (./src/lib.rs:5:1)";
         assert_eq!((&*callers.to_string(), callers.test()), (shown, Some("app::frees")));
+    }
+
+    #[test]
+    fn the_frames_of_pythons_interpreter_are_left_out() {
+        let frames = ["__pyx_pf_4cuda_4core_6Stream_close", "_PyObject_VectorcallTstate", "run_mod", "Py_RunMain"];
+        assert_eq!(
+            Callers(frames.map(str::to_owned).to_vec()).to_string(),
+            "__pyx_pf_4cuda_4core_6Stream_close < Python"
+        );
     }
 }

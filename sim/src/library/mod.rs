@@ -23,7 +23,8 @@ pub fn find(symbol: &str) -> *const c_void {
     symbol_or_stub(symbol).unwrap_or_else(|| {
         // A forked child must not take the lock.
         if process::ended().is_none() {
-            let text = format!("{symbol} is newer than the simulated driver's version, {}", model::driver_version());
+            let (major, minor) = (model::driver_version() / 1000, model::driver_version() % 1000 / 10);
+            let text = format!("{symbol} is newer than the simulated driver's version, {major}.{minor}");
             model::lock().reports().add(ViolationKind::NotSimulated, text);
         }
         not_supported as *const c_void

@@ -9,7 +9,7 @@ pub(crate) const ELF_MAGIC: &[u8] = b"\x7fELF";
 pub(crate) const ELF_HEADER_LEN: usize = 64;
 
 pub(super) const HOW_TO_GET_PTX: &str = "the simulator runs PTX, and this image has none for its device: build with \
-    `nvcc -ptx`, or add PTX to a fatbin with `-gencode arch=compute_80,code=compute_80`";
+    `nvcc -ptx`, or add PTX to a fatbin with `-gencode arch=compute_80,code=compute_80`, or ask NVRTC for PTX";
 
 pub(super) enum Refusal {
     /// The driver's answer, and its compiler's log.

@@ -63,6 +63,16 @@ macro_rules! programs {
 }
 
 programs! {
+    frees_shared_memory_under_another_context {
+        enter(0);
+        let (portable, managed) = (get("cuMemHostAlloc", &[8, 1]), get("cuMemAllocManaged", &[8, 1]));
+        let (pooled, pool) = (get("cuMemAllocAsync", &[8, 0]), get("cuDeviceGetDefaultMemPool", &[0]));
+        let for_device_1 = [1i32, 1, 3];
+        assert_eq!([cu!(cuMemPoolSetAccess(pool, for_device_1.as_ptr(), 1)), call("cuCtxSynchronize", &[])], [0; 2]);
+        enter(1);
+        assert_eq!([cu!(cuMemFreeHost(portable)), cu!(cuMemFree_v2(managed)), cu!(cuMemFreeAsync(pooled, 0))], [0; 3]);
+    }
+
     ends_before_its_kernel_faults {
         enter(0);
         launch_and_go_on(c".version 7.0\n.target sm_70\n.address_size 64\n.entry kernel() { .reg .b64 now; .reg .pred p;

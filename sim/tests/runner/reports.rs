@@ -74,3 +74,8 @@ fn what_is_not_simulated_is_told_once_for_all_processes() {
         .expect(1, &["summary: 2 violations (2 not-simulated)"])
         .expect_times(1, PRINTED);
 }
+
+#[test]
+fn memory_that_every_context_can_use_can_be_freed_under_any() {
+    run("", "program frees_shared_memory_under_another_context").expect(0, &["summary: 3 warnings (3 wrong-context)"]);
+}

@@ -81,9 +81,10 @@ impl Call {
 
     /// Frees an allocation now. Unless it is pool memory, that waits for its context and holds up launches there.
     fn free_now(&mut self, handle: AllocationHandle) -> Answer {
-        let Allocation { owner, kind, start, len, .. } = self.objects[handle];
-        // Pool memory belongs to no context.
-        self.check_use(handle, if kind.is_from_a_pool() { Elsewhere::Legal } else { Elsewhere::Illegal })?;
+        const PORTABLE: u32 = 1;
+        let Allocation { owner, kind, start, len, flags, .. } = self.objects[handle];
+        let is_for_all_contexts = kind.is_from_a_pool() || kind.is_managed() || flags & PORTABLE != 0;
+        self.check_use(handle, if is_for_all_contexts { Elsewhere::Legal } else { Elsewhere::Illegal })?;
         self.check_potentially_unsafe()?;
         // `cuda.h` says that the driver waits for queued work only when it frees these kinds.
         let caller_must_wait = !matches!(kind, MemoryKind::Plain | MemoryKind::Host | MemoryKind::Managed);

@@ -122,10 +122,11 @@ impl Call {
             return self.free_in_graph(stream, address);
         }
         let handle = self.find_to_free(address, FREEABLE, Code::INVALID_VALUE)?;
-        // Here the stream stands for the context. Pool memory belongs to none, but to a device.
+        // Here the stream stands for the context. Pool memory belongs to none, but to the devices that have access.
         let allocation = &self.objects[handle];
-        let is_on_its_device = allocation.kind.is_from_a_pool() && allocation.device == stream.owner.device;
-        let is_legal = allocation.owner == stream.owner || is_on_its_device || allocation.kind == MemoryKind::HostPool;
+        let has_access =
+            !allocation.kind.is_on_device() || allocation.devices_with_access.contains(&stream.owner.device);
+        let is_legal = allocation.owner == stream.owner || has_access;
         self.check_use(handle, if is_legal { Elsewhere::Legal } else { Elsewhere::Illegal })?;
         self.check_potentially_unsafe()?;
         self.check_null_stream_is_usable(stream)?;
