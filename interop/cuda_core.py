@@ -22,6 +22,7 @@ from cuda.core import (
     GraphMemoryResource,
     LaunchConfig,
     LegacyPinnedMemoryResource,
+    ManagedMemoryResource,
     ObjectCode,
     Stream,
     StreamOptions,
@@ -207,6 +208,15 @@ class Launches(WithKernel):
         self.add(self.stream, self.buffer, 5)
         self.assertEqual(download(self.buffer, self.stream), plus(5))
 
+    def test_a_kernel_shares_managed_memory_with_the_host(self) -> None:
+        shared = ManagedMemoryResource().allocate(SIZE, stream=self.stream)
+        self.addCleanup(shared.close, self.stream)
+        self.stream.sync()
+        elements(shared)[:] = NUMBERS
+        self.add(self.stream, shared, 2)
+        self.stream.sync()
+        self.assertEqual(list(elements(shared)), plus(2))
+
     def test_a_kernel_describes_itself(self) -> None:
         self.assertEqual([(info.offset, info.size) for info in self.kernel.arguments_info], [(0, 8), (8, 4)])
         self.assertEqual(self.kernel.attributes.max_threads_per_block, 1024)
@@ -243,6 +253,14 @@ class Graphs(WithKernel):
         graph.update(self.capture_add(10))
         graph.launch(self.stream)
         self.assertEqual(download(self.buffer, self.stream), plus(11))
+
+    def test_a_graph_splits_and_joins(self) -> None:
+        trunk, branch = self.begin_capture().split(2)
+        self.add(branch, self.buffer, 1)
+        builder = GraphBuilder.join(trunk, branch)
+        self.add(builder, self.buffer, 2)
+        builder.end_building().complete().launch(self.stream)
+        self.assertEqual(download(self.buffer, self.stream), plus(3))
 
     def test_a_graph_allocates_and_frees(self) -> None:
         builder = self.begin_capture()

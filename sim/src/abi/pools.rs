@@ -3,7 +3,7 @@
 use super::location::RawLocation;
 use super::pointer::Ptr;
 use crate::code::{Answer, Code, require};
-use crate::model::{Address, Call, KnownStream, Location, PoolHandle, StreamHandle};
+use crate::model::{Address, Call, KnownStream, Location, Place, PoolHandle, StreamHandle};
 
 // `CUmemAllocationType`.
 const PINNED: i32 = 1;
@@ -78,10 +78,11 @@ pub fn free(call: &mut Call, address: Address, stream: StreamHandle) -> Answer {
 }
 
 /// Checks where a pool is to be, and what type of memory it is to have.
-fn check_place(call: &mut Call, location: RawLocation, allocation_type: i32) -> Answer<Location> {
+fn check_place(call: &Call, location: RawLocation, allocation_type: i32) -> Answer<Place> {
     match allocation_type {
-        PINNED => location.check(call),
-        MANAGED => Err(call.not_simulated("a pool of managed memory")),
+        PINNED => location.check(call).map(Place::Pinned),
+        MANAGED if location.kind == 0 => Ok(Place::Managed(None)),
+        MANAGED => Ok(Place::Managed(Some(location.check(call)?))),
         _ => Err(Code::INVALID_VALUE),
     }
 }
@@ -89,45 +90,49 @@ fn check_place(call: &mut Call, location: RawLocation, allocation_type: i32) -> 
 pub fn create(call: &mut Call, out: Ptr<PoolHandle>, properties: Ptr<Properties>) -> Answer {
     let properties = properties.get()?;
     out.check_not_null()?;
-    let location = check_place(call, properties.location, properties.allocation_type).map_err(|code| match code {
+    let place = check_place(call, properties.location, properties.allocation_type).map_err(|code| match code {
         Code::INVALID_DEVICE => Code::INVALID_VALUE,
         other => other,
     })?;
     if properties.handle_types != 0 {
         return Err(call.not_simulated("a memory pool that is shared between processes"));
     }
-    out.put(call.create_pool(location, properties.max_bytes as u64)?)
+    out.put(call.create_pool(place, properties.max_bytes as u64)?)
 }
 
 pub fn destroy(call: &mut Call, pool: PoolHandle) -> Answer {
     call.destroy_pool(pool)
 }
 
+fn on_device(call: &Call, device: i32) -> Answer<Place> {
+    Ok(Place::Pinned(Location::Device(call.device(device)?)))
+}
+
 pub fn default_of_device(call: &mut Call, out: Ptr<PoolHandle>, device: i32) -> Answer {
-    out.put(call.default_pool(Location::Device(call.device(device)?))?)
+    out.put(call.default_pool(on_device(call, device)?)?)
 }
 
 pub fn current_of_device(call: &mut Call, out: Ptr<PoolHandle>, device: i32) -> Answer {
-    out.put(call.current_pool(Location::Device(call.device(device)?))?)
+    out.put(call.current_pool(on_device(call, device)?)?)
 }
 
 pub fn set_current_of_device(call: &mut Call, device: i32, pool: PoolHandle) -> Answer {
-    call.set_current_pool(Location::Device(call.device(device)?), pool)
+    call.set_current_pool(on_device(call, device)?, pool)
 }
 
 pub fn default_at(call: &mut Call, out: Ptr<PoolHandle>, location: Ptr<RawLocation>, allocation_type: i32) -> Answer {
-    let location = check_place(call, location.get()?, allocation_type)?;
-    out.put(call.default_pool(location)?)
+    let place = check_place(call, location.get()?, allocation_type)?;
+    out.put(call.default_pool(place)?)
 }
 
 pub fn current_at(call: &mut Call, out: Ptr<PoolHandle>, location: Ptr<RawLocation>, allocation_type: i32) -> Answer {
-    let location = check_place(call, location.get()?, allocation_type)?;
-    out.put(call.current_pool(location)?)
+    let place = check_place(call, location.get()?, allocation_type)?;
+    out.put(call.current_pool(place)?)
 }
 
 pub fn set_current_at(call: &mut Call, location: Ptr<RawLocation>, allocation_type: i32, pool: PoolHandle) -> Answer {
-    let location = check_place(call, location.get()?, allocation_type)?;
-    call.set_current_pool(location, pool)
+    let place = check_place(call, location.get()?, allocation_type)?;
+    call.set_current_pool(place, pool)
 }
 
 pub fn access(call: &mut Call, out: Ptr<u32>, pool: PoolHandle, location: Ptr<RawLocation>) -> Answer {

@@ -65,7 +65,7 @@ impl Model {
     /// Plain device memory is reached by peer access between contexts, and pool memory by its pool's grants to devices.
     pub(super) fn reach(&self, allocation: &Allocation, context: ContextInstance) -> Reach {
         let Allocation { kind, owner, device, .. } = *allocation;
-        if !kind.is_from_a_pool() {
+        if !kind.is_from_a_pool() || kind.is_managed() {
             let is_peer = || self.objects.get(context.handle).is_some_and(|own| own.peers.contains(&owner.id));
             return if !kind.is_on_device() || owner == context || is_peer() { Reach::Allowed } else { Reach::Denied };
         }

@@ -35,6 +35,8 @@ pub(crate) enum MemoryKind {
     Registered,
     /// From `cuMemAllocManaged`. It stays on the host, where every device reaches it.
     Managed,
+    /// From a pool of managed memory.
+    ManagedPool,
 }
 
 impl MemoryKind {
@@ -43,11 +45,11 @@ impl MemoryKind {
     }
 
     pub fn is_managed(self) -> bool {
-        matches!(self, Self::Managed | Self::ManagedModuleData)
+        matches!(self, Self::Managed | Self::ManagedPool | Self::ManagedModuleData)
     }
 
     pub fn is_from_a_pool(self) -> bool {
-        matches!(self, Self::DevicePool | Self::Graph | Self::HostPool)
+        matches!(self, Self::DevicePool | Self::Graph | Self::HostPool | Self::ManagedPool)
     }
 }
 

@@ -65,6 +65,6 @@ pub(crate) use image::{ELF_HEADER_LEN, ELF_MAGIC};
 pub use injection::CallRecord;
 pub use kernel::{Fault, Kernel};
 pub(crate) use memory::MemoryKind;
-pub(crate) use pool::Location;
+pub(crate) use pool::{Location, Place};
 pub(crate) use scope::OutOfScope;
 pub(crate) use state::lock;

@@ -17,6 +17,14 @@ pub(crate) enum Location {
     HostNode,
 }
 
+/// What memory a pool has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Place {
+    Pinned(Location),
+    /// With its preferred location, if it has one.
+    Managed(Option<Location>),
+}
+
 /// A number of bytes, and the highest that it has been.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Gauge {
@@ -58,12 +66,12 @@ impl Usage {
 }
 
 pub(crate) struct Pool {
-    pub(super) location: Location,
+    pub(super) place: Place,
     /// The driver made it, and the program cannot destroy it.
     pub(super) is_default: bool,
     /// 0 if it has no limit.
     pub(super) max_bytes: u64,
-    /// The devices whose kernels may touch its memory.
+    /// The devices whose kernels may touch its memory. All may touch managed memory.
     pub(super) devices_with_access: BTreeSet<usize>,
     /// How much a synchronize leaves in it.
     pub release_threshold: u64,
@@ -73,13 +81,13 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    pub(super) fn new(location: Location, max_bytes: u64) -> Self {
-        let devices_with_access = match location {
-            Location::Device(device) => BTreeSet::from([device]),
-            Location::Host | Location::HostNode => BTreeSet::new(),
+    pub(super) fn new(place: Place, max_bytes: u64) -> Self {
+        let devices_with_access = match place {
+            Place::Pinned(Location::Device(device)) => BTreeSet::from([device]),
+            _ => BTreeSet::new(),
         };
         let (release_threshold, reuse_policies, usage) = (0, [true; 3], Usage::default());
-        Self { location, is_default: false, max_bytes, devices_with_access, release_threshold, reuse_policies, usage }
+        Self { place, is_default: false, max_bytes, devices_with_access, release_threshold, reuse_policies, usage }
     }
 
     pub(super) fn has_room_for(&self, bytes: u64) -> bool {

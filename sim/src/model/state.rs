@@ -10,7 +10,7 @@ use super::injection::{CallRecord, Injections};
 use super::kernel::Body;
 use super::memory::{AddressSpace, Allocation, MemoryKind};
 use super::objects::{Object, Store, Stream};
-use super::pool::{Location, Usage};
+use super::pool::{Place, Usage};
 use super::queues::{Operation, Queues};
 use super::work::Addresses;
 use crate::check::{Origin, QueueId, Reports, Serial, VectorClock};
@@ -80,10 +80,10 @@ pub(crate) struct Model {
     pub(super) threads: HashMap<ThreadId, Thread>,
     pub(super) objects: Store,
     pub(super) addresses: AddressSpace,
-    /// Every pool that exists, and for each location that has been asked about, its default and its current one.
+    /// Every pool that exists, and for each place that has been asked about, its default and its current one.
     pub(super) pools: BTreeSet<PoolHandle>,
-    pub(super) default_pools: BTreeMap<Location, PoolHandle>,
-    pub(super) current_pools: BTreeMap<Location, PoolHandle>,
+    pub(super) default_pools: BTreeMap<Place, PoolHandle>,
+    pub(super) current_pools: BTreeMap<Place, PoolHandle>,
     pub(super) captures: BTreeMap<GraphHandle, Capture>,
     /// All memory that captures have allocated, by its start.
     pub(super) graph_memory: BTreeMap<Address, Addresses>,

@@ -119,3 +119,21 @@ fn a_managed_variable_is_the_hosts_too() {
     same!(unsafe { *count }, 11);
     finish();
 }
+
+#[cuscope::test(simulator, allow_leaks)]
+fn a_pool_of_it_serves_the_host_and_every_device() {
+    const MANAGED: i32 = 2;
+    const IS_MANAGED: i32 = 8;
+    two_pages();
+    let pool = get!(|out| cuMemGetDefaultMemPool(out, &Location(0, 0), MANAGED));
+    same!(ask!(|out| cuMemGetMemPool(out, &Location::device(0), MANAGED)) == pool, false);
+    let memory = get!(|out| cuMemAllocFromPoolAsync(out, 4, pool, 0));
+    must!(cuCtxSynchronize());
+    same!(ask!(|out| cuPointerGetAttribute(out, IS_MANAGED, memory)), 1);
+    must!(cuCtxCreate_v2(&mut 0, 0, 1));
+    same!([launch(function(c"poke"), 0, &[memory, 7]), code!(cuCtxSynchronize())], [SUCCESS; 2]);
+    // SAFETY: managed memory is the host's too, and the kernel has ended.
+    same!(unsafe { *(memory as *const u32) }, 7);
+    answers!(cuMemFreeAsync(memory, 0) => SUCCESS;);
+    finish();
+}

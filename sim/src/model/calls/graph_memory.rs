@@ -9,7 +9,7 @@ use crate::model::call::{Call, KnownStream};
 use crate::model::graph::Node;
 use crate::model::handle::{Address, AllocationHandle, PoolHandle};
 use crate::model::memory::{Allocation, MemoryKind};
-use crate::model::pool::{Location, Usage};
+use crate::model::pool::{Location, Place, Usage};
 use crate::model::work::{Addresses, Work};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,8 +17,8 @@ use std::sync::Arc;
 impl Call {
     /// The memory is like the pool's, but does not come from it.
     pub(super) fn allocate_in_graph(&mut self, stream: KnownStream, len: usize, pool: PoolHandle) -> Answer<Address> {
-        let Location::Device(device) = self.pool(pool)?.location else {
-            return Err(self.not_simulated("allocating host memory in a graph"));
+        let Place::Pinned(Location::Device(device)) = self.pool(pool)?.place else {
+            return Err(self.not_simulated("allocating host or managed memory in a graph"));
         };
         self.sweep_graph_memory();
         let mut allocation = self.find_memory(stream.owner, device, len, MemoryKind::Graph, Origin::here())?;

@@ -9,8 +9,14 @@ use crate::model::memory::{Allocation, MemoryKind};
 use crate::model::state::PROGRESS;
 
 /// What `cuMemFree` and `cuMemFreeAsync` take.
-pub(super) const FREEABLE: &[MemoryKind] =
-    &[MemoryKind::Plain, MemoryKind::Managed, MemoryKind::DevicePool, MemoryKind::Graph, MemoryKind::HostPool];
+pub(super) const FREEABLE: &[MemoryKind] = &[
+    MemoryKind::Plain,
+    MemoryKind::Managed,
+    MemoryKind::DevicePool,
+    MemoryKind::Graph,
+    MemoryKind::HostPool,
+    MemoryKind::ManagedPool,
+];
 
 impl Call {
     /// Finds memory on a device or on the host. The allocation exists once it is given to `add_allocation`.

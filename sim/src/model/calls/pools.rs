@@ -7,13 +7,13 @@ use crate::model::call::{Call, Elsewhere, KnownStream};
 use crate::model::config::has_addresses_for_a_pool;
 use crate::model::handle::{Address, PoolHandle};
 use crate::model::memory::MemoryKind;
-use crate::model::pool::{Location, Pool};
+use crate::model::pool::{Location, Place, Pool};
 use crate::model::work::Work;
 use std::sync::Arc;
 
 impl Call {
     fn add_pool(&mut self, pool: Pool, origin: Origin) -> Answer<PoolHandle> {
-        let is_on_device = matches!(pool.location, Location::Device(_));
+        let is_on_device = matches!(pool.place, Place::Pinned(Location::Device(_)));
         require(
             if is_on_device { self.config.memory_pools } else { self.config.has_host_pools() },
             Code::NOT_SUPPORTED,
@@ -24,31 +24,31 @@ impl Call {
         Ok(handle)
     }
 
-    pub fn create_pool(&mut self, location: Location, max_bytes: u64) -> Answer<PoolHandle> {
-        self.add_pool(Pool::new(location, max_bytes), Origin::here())
+    pub fn create_pool(&mut self, place: Place, max_bytes: u64) -> Answer<PoolHandle> {
+        self.add_pool(Pool::new(place, max_bytes), Origin::here())
     }
 
     /// Its first use makes it.
-    pub fn default_pool(&mut self, location: Location) -> Answer<PoolHandle> {
-        if let Some(&pool) = self.default_pools.get(&location) {
+    pub fn default_pool(&mut self, place: Place) -> Answer<PoolHandle> {
+        if let Some(&pool) = self.default_pools.get(&place) {
             return Ok(pool);
         }
         let origin = Origin::Source(std::panic::Location::caller());
-        let pool = self.add_pool(Pool { is_default: true, ..Pool::new(location, 0) }, origin)?;
-        self.default_pools.insert(location, pool);
+        let pool = self.add_pool(Pool { is_default: true, ..Pool::new(place, 0) }, origin)?;
+        self.default_pools.insert(place, pool);
         Ok(pool)
     }
 
-    pub fn current_pool(&mut self, location: Location) -> Answer<PoolHandle> {
-        match self.current_pools.get(&location) {
+    pub fn current_pool(&mut self, place: Place) -> Answer<PoolHandle> {
+        match self.current_pools.get(&place) {
             Some(&chosen) => Ok(chosen),
-            None => self.default_pool(location),
+            None => self.default_pool(place),
         }
     }
 
-    pub fn set_current_pool(&mut self, location: Location, pool: PoolHandle) -> Answer {
-        require(self.pool(pool)?.location == location, Code::INVALID_VALUE)?;
-        self.current_pools.insert(location, pool);
+    pub fn set_current_pool(&mut self, place: Place, pool: PoolHandle) -> Answer {
+        require(self.pool(pool)?.place == place, Code::INVALID_VALUE)?;
+        self.current_pools.insert(place, pool);
         Ok(())
     }
 
@@ -68,15 +68,16 @@ impl Call {
 
     pub fn has_pool_access(&mut self, pool: PoolHandle, from: Location) -> Answer<bool> {
         let pool = self.pool(pool)?;
-        match from {
-            Location::Device(device) => Ok(pool.devices_with_access.contains(&device)),
-            Location::Host | Location::HostNode => Ok(!matches!(pool.location, Location::Device(_))),
-        }
+        Ok(match (pool.place, from) {
+            (Place::Managed(_), _) => true,
+            (_, Location::Device(device)) => pool.devices_with_access.contains(&device),
+            (Place::Pinned(home), _) => !matches!(home, Location::Device(_)),
+        })
     }
 
     /// It holds for what has been allocated from the pool already, too.
     pub fn set_pool_access(&mut self, handle: PoolHandle, device: usize, is_granted: bool) -> Answer {
-        if let Location::Device(home) = self.pool(handle)?.location {
+        if let Place::Pinned(Location::Device(home)) = self.pool(handle)?.place {
             let is_possible =
                 if home == device { is_granted } else { !is_granted || self.can_access_peer(device, home) };
             require(is_possible, Code::INVALID_DEVICE)?;
@@ -99,16 +100,18 @@ impl Call {
             self.check_potentially_unsafe()?;
             self.check_null_stream_is_usable(stream)?;
         }
-        let handle = pool.map_or_else(|| self.current_pool(Location::Device(stream.owner.device)), Ok)?;
+        let handle =
+            pool.map_or_else(|| self.current_pool(Place::Pinned(Location::Device(stream.owner.device))), Ok)?;
         if is_captured {
             return self.allocate_in_graph(stream, len, handle);
         }
         let pool = self.pool(handle)?;
         require(pool.has_room_for(len as u64), Code::OUT_OF_MEMORY)?;
         let devices_with_access = pool.devices_with_access.clone();
-        let (kind, device) = match pool.location {
-            Location::Device(device) => (MemoryKind::DevicePool, device),
-            Location::Host | Location::HostNode => (MemoryKind::HostPool, stream.owner.device),
+        let (kind, device) = match pool.place {
+            Place::Pinned(Location::Device(device)) => (MemoryKind::DevicePool, device),
+            Place::Pinned(_) => (MemoryKind::HostPool, stream.owner.device),
+            Place::Managed(_) => (MemoryKind::ManagedPool, stream.owner.device),
         };
         let mut allocation = self.find_memory(stream.owner, device, len, kind, Origin::here())?;
         (allocation.pool, allocation.devices_with_access) = (Some(handle), devices_with_access);
