@@ -124,7 +124,16 @@ fn the_simulators_library_prints_calls_and_violations() {
     let (_, trace) = run_with(simulator(), &[("CUSCOPE_SIM_TRACE", "1")]);
     assert!(trace.lines().all(|line| line.starts_with("cu")) && trace.contains("\ncuMemAllocAsync -> 0\n"), "{trace}");
     for (function, code, violation) in [
-        ("cuArrayDestroy", NOT_SUPPORTED, "not-simulated: cuArrayDestroy is not implemented"),
+        (
+            "cuLinkDestroy",
+            NOT_SUPPORTED,
+            "not-simulated: cuLinkDestroy with no context current: cuLinkDestroy is not implemented",
+        ),
+        (
+            "cuArrayDestroy",
+            NOT_SUPPORTED,
+            "not-simulated: cuArrayDestroy is not implemented: this program uses CUDA arrays",
+        ),
         ("cuEventQuery", INVALID_HANDLE, "stale-handle: cuEventQuery"),
     ] {
         let (stdout, stderr) = run_with(simulator(), &[("CALL", function)]);
@@ -192,8 +201,21 @@ fn a_test_leaves_no_temporary_file() {
     let temporary = tempfile::tempdir().unwrap();
     let (passed, stdout) = run_test_with_another_library("TMPDIR", temporary.path());
     assert!(passed && temporary.path().read_dir().unwrap().count() == 0, "{stdout}");
-    let (passed, stdout) = run_test_with_another_library("TMPDIR", &temporary.path().join("missing"));
-    assert!(!passed && stdout.contains("missing/cuscope-test-"), "{stdout}");
+}
+
+#[cuscope::test(simulator)]
+fn a_test_with_no_other_library() -> Result<()> {
+    assert_eq!(Device::count()?, 2);
+    Ok(())
+}
+
+#[test]
+fn such_a_test_needs_no_temporary_folder() {
+    let mut test = Command::new(std::env::current_exe().unwrap());
+    test.args(["a_test_with_no_other_library", "--exact", "--show-output"]);
+    let output = test.env_clear().env("TMPDIR", folder("temporary").join("missing")).output().unwrap();
+    let stdout = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && stdout.contains("only cuscope gets the simulator"), "{stdout}");
 }
 
 const COMPILER: &str = "libnvidia-ptxjitcompiler.so.1";

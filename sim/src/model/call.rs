@@ -60,7 +60,7 @@ pub(crate) fn dispatch(form: Form, body: impl FnOnce(&mut Call) -> Answer) -> i3
 /// Answers a call of a function that is not simulated.
 pub(crate) fn refuse(form: Form) -> i32 {
     serve(form, |call| match OutOfScope::of_function(form.function) {
-        Some(topic) => Err(call.out_of_scope(topic)),
+        Some(topic) => Err(call.explain_scope("is not implemented", topic)),
         None => Err(call.not_simulated(form.symbol)),
     })
 }
@@ -212,7 +212,11 @@ impl Call {
 
     /// Reports a need for what the simulator will never have. Only the first need of each kind is reported.
     pub fn out_of_scope(&mut self, topic: OutOfScope) -> Code {
-        let text = format!("{} fails: {}", self.form.symbol, topic.explanation());
+        self.explain_scope("fails", topic)
+    }
+
+    fn explain_scope(&mut self, verdict: &str, topic: OutOfScope) -> Code {
+        let text = format!("{} {verdict}: {}", self.form.symbol, topic.explanation());
         self.reports.add_once(ViolationKind::NotSimulated, topic.explanation().to_owned(), text);
         Code::NOT_SUPPORTED
     }
