@@ -6,7 +6,6 @@
 use super::origin::Callers;
 use super::violation::{KINDS, VIOLATION_PREFIX, ViolationKind};
 use crate::process;
-use std::backtrace::Backtrace;
 use std::collections::HashMap;
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -150,7 +149,7 @@ impl Journal {
         if thread == WORKER {
             return self.record(level, kind, text, format!("queued work of {}", program()), String::new());
         }
-        let callers = Callers::of(&Backtrace::force_capture());
+        let callers = Callers::here();
         let program = program();
         let place = match callers.test().map(str::to_owned).or_else(|| std::env::var("PYTEST_CURRENT_TEST").ok()) {
             Some(test) => format!("test {test} in {program}"),

@@ -6,6 +6,7 @@ mod footprint;
 mod journal;
 mod order;
 mod origin;
+mod python;
 mod rows;
 mod views;
 mod violation;

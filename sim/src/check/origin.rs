@@ -55,6 +55,12 @@ impl Callers {
         Self(frames.split_off(first))
     }
 
+    /// Those of this thread now. In a Python program they are the script's.
+    pub fn here() -> Self {
+        let frames = super::python::frames();
+        if frames.is_empty() { Self::of(&Backtrace::force_capture()) } else { Self(frames) }
+    }
+
     /// The function that Rust's test harness called, if the stack is a test's and the compiler did not inline it.
     pub fn test(&self) -> Option<&str> {
         let harness = self.0.iter().position(|frame| frame.starts_with("test::__rust_begin_short_backtrace"))?;
@@ -79,7 +85,9 @@ impl fmt::Display for Callers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // From this frame on, Rust starts the thread or the test.
         let frames = self.0.iter().take_while(|frame| !frame.contains("__rust_begin_short_backtrace"));
-        let is_pythons = |frame: &String| frame.trim_start_matches('_').starts_with("Py");
+        let is_pythons = |frame: &String| {
+            ["PyObject_", "PyEval_"].iter().any(|start| frame.trim_start_matches('_').starts_with(start))
+        };
         let mut frames = frames.take_while(|frame| !is_pythons(frame)).filter(|frame| is_telling(frame)).peekable();
         let mut callers = Vec::new();
         while let Some(frame) = frames.next().filter(|_| callers.len() < 5) {
