@@ -79,6 +79,14 @@ fn freed_pinned_memory_is_not_taken_for_pageable_memory() -> Result<()> {
     Ok(())
 }
 
+/// This is what `cuda.h` says. An H200 with driver 580 answers `PEER_ACCESS_UNSUPPORTED`.
+#[cuscope::test(simulator)]
+fn a_context_is_no_peer_of_itself() -> Result<()> {
+    let _scope = Context::primary(0)?.enter()?;
+    assert_eq!(code!(cuCtxEnablePeerAccess(foreign::current(), 0)), INVALID_CONTEXT);
+    Ok(())
+}
+
 /// Makes something in a context that is then destroyed, and enters another.
 fn from_a_destroyed_context<T>(make: impl FnOnce() -> T) -> Result<(T, ContextGuard)> {
     let scope = Context::primary(0)?.enter()?;
@@ -403,7 +411,7 @@ fn a_need_for_arrays_or_textures_is_explained_once() {
         let stub = unsafe { std::mem::transmute::<*const std::ffi::c_void, extern "C" fn() -> i32>(address) };
         assert_eq!(stub(), NOT_SUPPORTED);
     }
-    assert_reported(NotSimulated, &["cuArrayCreate_v2 fails", "needs a real GPU"]);
+    assert_reported(NotSimulated, &["cuArrayCreate_v2 is not implemented", "needs a real GPU"]);
 }
 
 #[cuscope::test(simulator)]

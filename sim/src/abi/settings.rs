@@ -6,15 +6,13 @@ use crate::code::{Answer, Code, require};
 use crate::model::Call;
 
 pub fn flags(call: &mut Call, out: Ptr<u32>) -> Answer {
-    /// `CU_CTX_MAP_HOST`, which every context has, asked for or not.
-    const MAP_HOST: u32 = 8;
     let context = call.current_context()?;
-    out.put(call.settings(context).flags | MAP_HOST)
+    out.put(call.settings(context).flags)
 }
 
 pub fn set_flags(call: &mut Call, flags: u32) -> Answer {
     let context = call.working_context()?;
-    check_flags(flags).map(|()| call.settings(context).flags = flags)
+    check_flags(flags).map(|()| call.settings(context).set_flags(flags))
 }
 
 pub fn limit(call: &mut Call, out: Ptr<usize>, limit: u32) -> Answer {

@@ -5,6 +5,9 @@ use crate::code::{Answer, Code, require};
 /// `CU_CTX_SYNC_MEMOPS`: every copy and fill that has no stream argument waits until it is done.
 pub(super) const SYNCHRONOUS_COPIES: u32 = 0x80;
 
+/// `CU_CTX_MAP_HOST`. A primary context always has it, and no context can change it.
+pub(super) const MAP_HOST: u32 = 8;
+
 // `CUlimit`.
 const STACK_SIZE: usize = 0;
 const PRINTF_FIFO_SIZE: usize = 1;
@@ -31,6 +34,10 @@ pub(crate) struct Settings {
 impl Settings {
     pub fn new(flags: u32) -> Self {
         Self { flags, cache_preference: 0, limits: DEFAULT_LIMITS }
+    }
+
+    pub fn set_flags(&mut self, flags: u32) {
+        self.flags = (flags & !MAP_HOST) | (self.flags & MAP_HOST);
     }
 
     pub fn limit(&self, limit: usize, capability: u32) -> Answer<usize> {

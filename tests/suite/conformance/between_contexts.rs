@@ -117,8 +117,8 @@ conformance! {
         check_order(plain, NULL, LIKE_THEIR_NULL_STREAM, plain_async);
     }
 
-    fn a_plain_copy_of_pool_memory_on_the_null_stream() {
-        check_order(pooled, NULL, LIKE_THEIR_NULL_STREAM, plain_async);
+    fn a_plain_copy_of_one_devices_pool_memory_involves_no_other_context() {
+        check_order(pooled, NULL, [false; 3], plain_async);
     }
 
     fn a_plain_copy_with_no_stream() {

@@ -129,7 +129,6 @@ conformance! {
             cuCtxCreate_v3(&mut below, null_mut(), 0, 0, 0) => SUCCESS;
             cuCtxCreate_v4(&mut above, null_mut(), 0, 0) => SUCCESS;
             cuCtxEnablePeerAccess(below, 0) => PEER_ACCESS_UNSUPPORTED;
-            cuCtxEnablePeerAccess(above, 0) => INVALID_CONTEXT;
             cuCtxEnablePeerAccess(below, 1) => INVALID_VALUE;
             cuCtxDestroy_v2(below) => SUCCESS;
         }

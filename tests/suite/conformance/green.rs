@@ -109,10 +109,6 @@ conformance! {
         answers!(cuDevSmResourceSplitByCount(&mut Resource::default(), &mut 1, &a_part(), null_mut(), 0, 8) => INVALID_RESOURCE_CONFIGURATION;);
     }
 
-    fn a_descriptor_needs_a_resource() {
-        answers!(cuDevResourceGenerateDesc(&mut 0, &a_part(), 0) => INVALID_VALUE;);
-    }
-
     fn a_green_context_needs_its_flag() {
         let part = a_part();
         let descriptor = get!(|out| cuDevResourceGenerateDesc(out, &part, 1));

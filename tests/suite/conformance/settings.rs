@@ -40,7 +40,7 @@ conformance! {
         }
         same!(flags(), YIELD | MAP_HOST);
         create();
-        same!(flags(), MAP_HOST);
+        same!(flags(), 0);
     }
 
     fn a_primary_context_takes_its_devices_flags() {

@@ -5,7 +5,7 @@ use crate::code::{Answer, Code, require};
 use crate::model::call::Call;
 use crate::model::handle::{ContextHandle, ContextInstance};
 use crate::model::objects::{Context, Object, Stream, StreamKind};
-use crate::model::settings::Settings;
+use crate::model::settings::{MAP_HOST, Settings};
 use std::collections::BTreeSet;
 
 #[derive(PartialEq)]
@@ -56,7 +56,7 @@ impl Call {
     pub fn retain_primary(&mut self, device: usize) -> Answer<ContextHandle> {
         let handle = self.devices[device].primary;
         if self.objects.get(handle).is_none() {
-            self.start_context(handle, device, self.devices[device].primary_flags)?;
+            self.start_context(handle, device, self.devices[device].primary_flags | MAP_HOST)?;
         }
         self.devices[device].retains += 1;
         Ok(handle)
@@ -99,7 +99,7 @@ impl Call {
         self.devices[device].primary_flags = flags;
         let primary = self.devices[device].primary;
         if let Some(context) = self.objects.get_mut(primary) {
-            context.settings.flags = flags;
+            context.settings.set_flags(flags);
         }
     }
 

@@ -120,7 +120,7 @@ impl Call {
             Timing::Synchronous => [to_memory, from_memory].into_iter().any(|side| self.makes_calls_wait(side, stream)),
             Timing::Asynchronous => to_memory.is_none() && !is_captured,
         };
-        let others = self.others_to_take_turns_with(stream, [to_memory, from_memory]);
+        let others = self.others_to_take_turns_with(stream, [(to, to_memory), (from, from_memory)]);
         for &other in &others {
             let mut end = self.implicit_order(other);
             end.join(&self.queues.end_of(other.handle.queue()));
@@ -135,8 +135,19 @@ impl Call {
 
     /// On a null stream, a copy between two contexts counts as being on both their null streams. This gives those that
     /// are not the stream itself. The CUDA programming guide describes it, under "Peer-to-Peer Memory Copy".
-    fn others_to_take_turns_with(&self, stream: KnownStream, sides: [Option<AllocationHandle>; 2]) -> Vec<KnownStream> {
-        let [Some(to), Some(from)] = sides.map(|side| self.device_owner(side)) else { return Vec::new() };
+    fn others_to_take_turns_with(
+        &self,
+        stream: KnownStream,
+        sides: [(Side, Option<AllocationHandle>); 2],
+    ) -> Vec<KnownStream> {
+        let context_of = |(side, memory): (Side, Option<AllocationHandle>)| {
+            // Unless the call names a context, the pool memory of a device counts as that of any context there.
+            let found = &self.objects[memory?];
+            let is_local = found.kind.is_from_a_pool() && found.device == stream.owner.device;
+            self.device_owner(memory)
+                .map(|owner| if is_local && !matches!(side, Side::Peer(..)) { stream.owner } else { owner })
+        };
+        let [Some(to), Some(from)] = sides.map(context_of) else { return Vec::new() };
         if to == from || !self.is_null_stream(stream) {
             return Vec::new();
         }
