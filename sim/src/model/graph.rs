@@ -1,7 +1,7 @@
 //! Graphs, their nodes, and the executables that are made from them.
 
+use super::addresses::could_be_on_host;
 use super::handle::{ContextInstance, EventHandle, ExecutableHandle, UserData, UserObjectHandle};
-use super::memory::could_be_on_host;
 use super::work::{Source, Target, Work};
 use crate::check::{QueueId, VectorClock};
 use std::collections::{BTreeMap, BTreeSet};

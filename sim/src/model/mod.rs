@@ -8,7 +8,7 @@
 //! | `hardware.rs`, `attributes.rs`, `image.rs`, `scope.rs` | what a device can launch and load, and what it says of itself |
 //! | `settings.rs` | the flags and limits of a context |
 //! | `pool.rs`, `advice.rs` | memory pools, and advice on managed memory |
-//! | `memory.rs` | allocations |
+//! | `memory.rs`, `addresses.rs` | allocations, and where they are |
 //! | `kernel.rs`, `foreign.rs`, `work.rs` | the kinds of work that a stream can hold |
 //! | `function.rs` | the attributes and the occupancy of a kernel |
 //! | `queues.rs`, `graph.rs`, `capture.rs` | work that is queued, and work that is captured |
@@ -21,6 +21,7 @@
 //! | `calls/` | what each call does |
 
 mod access;
+mod addresses;
 mod advice;
 mod attributes;
 mod call;

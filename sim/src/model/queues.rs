@@ -61,7 +61,7 @@ struct Queue {
     /// Those of such operations that are not seen yet, each with the cell in which the race check looks for
     /// when it was. The cell is gone if that check has forgotten the operation.
     unseen_accesses: VecDeque<(Serial, Weak<SeenAt>)>,
-    /// Its stream is destroyed, so nothing more will be queued. Ids are never reused.
+    /// Its stream is destroyed, or it is a branch of a graph, so the host will not ask about it.
     is_closed: bool,
 }
 
@@ -190,7 +190,7 @@ impl Queues {
         }
     }
 
-    /// Notes that nothing more will be queued. What is there runs on.
+    /// Notes that the host will not ask about a queue. What is there runs on.
     pub fn close(&mut self, id: QueueId) {
         self.queues.entry(id).and_modify(|queue| queue.is_closed = true);
         self.remove_unless_needed(id);

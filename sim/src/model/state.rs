@@ -1,5 +1,6 @@
 //! Everything that the simulated driver knows, behind one lock.
 
+use super::addresses::AddressSpace;
 use super::capture::{Capture, CaptureMode};
 use super::config::Config;
 use super::handle::{
@@ -8,7 +9,7 @@ use super::handle::{
 use super::hardware::MULTIPROCESSORS;
 use super::injection::{CallRecord, Injections};
 use super::kernel::Body;
-use super::memory::{AddressSpace, Allocation, MemoryKind};
+use super::memory::{Allocation, MemoryKind};
 use super::objects::{Object, Store, Stream};
 use super::pool::{Place, Usage};
 use super::queues::{Operation, Queues};

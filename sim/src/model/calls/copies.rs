@@ -3,9 +3,10 @@
 use crate::check::{Rows, ViolationKind};
 use crate::code::{Answer, Code, require};
 use crate::model::access::Reach;
+use crate::model::addresses::could_be_on_host;
 use crate::model::call::{Call, Elsewhere, KnownStream};
 use crate::model::handle::{AllocationHandle, ContextHandle, ContextInstance};
-use crate::model::memory::{MemoryKind, could_be_on_host, read_host};
+use crate::model::memory::{MemoryKind, read_host};
 use crate::model::settings::SYNCHRONOUS_COPIES;
 use crate::model::work::{Source, Target, Work};
 use std::sync::Arc;
