@@ -96,7 +96,7 @@ pub(super) fn is_ending() -> bool {
 
 /// Fails if this thread must not call the driver any more.
 #[cold]
-pub(super) fn refuse_ending() -> Result<()> {
+pub(crate) fn refuse_ending() -> Result<()> {
     refuse_fork()?;
     if is_ending() && !RUNS_THE_EXIT.get() { Err(Error::ShutDown) } else { Ok(()) }
 }

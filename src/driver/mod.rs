@@ -11,6 +11,7 @@ mod table;
 
 pub(crate) use checked::Attribute;
 pub(crate) use context::{ContextRef, Current, EnteredBy, pop_context};
+pub(crate) use exit::refuse_ending;
 pub(crate) use handles::*;
 pub(crate) use process::has_address_limit;
 #[cfg(feature = "sim")]

@@ -4,7 +4,7 @@ use super::clock::{LogicalClock, Stamp};
 use super::open::OpenStream;
 use super::progress::StreamProgress;
 use super::timeline::Timeline;
-use crate::driver::{Current, RawStream};
+use crate::driver::{Current, RawStream, refuse_ending};
 use crate::error::Result;
 use crate::release::Progress;
 use crate::sync::Lock;
@@ -111,7 +111,8 @@ impl IdleWait {
         let (stamp, numbers) = self.remaining.get_or_insert_with(|| (streams.clock.now(), all_numbers));
         loop {
             let next = streams.timelines.lock()?.first_in(numbers.clone());
-            let Some((number, timeline)) = next else { return Ok(true) };
+            // Once the exit has begun, a stream's release gives up, and its timeline goes though its work runs on.
+            let Some((number, timeline)) = next else { return refuse_ending().map(|()| true) };
             numbers.start = number;
             if !timeline.poll(current, timeline.progress.work_so_far().min(*stamp))? {
                 return Ok(false);
