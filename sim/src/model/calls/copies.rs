@@ -40,11 +40,9 @@ impl Call {
     /// The allocation that holds rows of memory. It must be live.
     fn check_rows(&mut self, rows: Rows) -> Answer<AllocationHandle> {
         let (address, len) = (rows.start(), rows.span());
-        let live = self.addresses.holding(address, len).filter(|&handle| self.objects[handle].can_be_named());
-        live.ok_or_else(|| {
+        self.live_allocation(address, len).inspect_err(|_| {
             let what = format!("the {len} bytes at {address:#x} are not inside a live allocation");
             self.violation(ViolationKind::InvalidAccess, what);
-            Code::INVALID_VALUE
         })
     }
 
@@ -141,6 +139,9 @@ impl Call {
         stream: KnownStream,
         sides: [(Side, Option<AllocationHandle>); 2],
     ) -> Vec<KnownStream> {
+        if !self.is_null_stream(stream) {
+            return Vec::new();
+        }
         let context_of = |(side, memory): (Side, Option<AllocationHandle>)| {
             // Unless the call names a context, the pool memory of a device counts as that of any context there.
             let found = &self.objects[memory?];
@@ -149,7 +150,7 @@ impl Call {
                 .map(|owner| if is_local && !matches!(side, Side::Peer(..)) { stream.owner } else { owner })
         };
         let [Some(to), Some(from)] = sides.map(context_of) else { return Vec::new() };
-        if to == from || !self.is_null_stream(stream) {
+        if to == from {
             return Vec::new();
         }
         let others = [to, from].into_iter().filter(|&owner| owner != stream.owner && self.is_alive(owner));

@@ -76,10 +76,7 @@ impl Call {
         // The time is taken in a queue of its own, so that no stream has to wait for the others.
         let (queue, time) = (QueueId(self.objects.new_number()), Arc::new(OnceLock::new()));
         let mut all_work = self.end_of_context(handle);
-        all_work.join(&self.objects[context.handle].waits_for);
-        if let Some(green) = self.as_green(handle) {
-            all_work.join(&self.objects[green].waits_for);
-        }
+        self.add_context_waits(&mut all_work, context, self.as_green(handle));
         self.enqueue(queue, context, Work::Timestamp(time.clone()), all_work);
         self.objects[event].recording = Recording::Queued(self.queues.end_of(queue), time);
         self.queues.close(queue);

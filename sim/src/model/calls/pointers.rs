@@ -26,7 +26,7 @@ pub(crate) struct PointerFacts {
 }
 
 impl Call {
-    fn live_allocation(&self, address: Address, len: usize) -> Answer<AllocationHandle> {
+    pub(super) fn live_allocation(&self, address: Address, len: usize) -> Answer<AllocationHandle> {
         self.addresses
             .holding(address, len)
             .filter(|&handle| self.objects[handle].can_be_named())

@@ -4,7 +4,7 @@ use crate::check::VectorClock;
 use crate::code::Answer;
 use crate::model::call::{Call, KnownStream};
 use crate::model::graph::Action;
-use crate::model::handle::ContextHandle;
+use crate::model::handle::{ContextHandle, ContextInstance, GreenHandle};
 use crate::model::work::Work;
 
 impl Call {
@@ -20,12 +20,22 @@ impl Call {
     pub(super) fn submit_after(&mut self, stream: KnownStream, work: Work, mut waits_for: VectorClock) -> Answer {
         self.check_null_stream_is_usable(stream)?;
         waits_for.join(&self.implicit_order(stream));
-        waits_for.join(&self.objects[stream.owner.handle].waits_for);
-        if let Some(green) = stream.green {
-            waits_for.join(&self.objects[green].waits_for);
-        }
+        self.add_context_waits(&mut waits_for, stream.owner, stream.green);
         self.enqueue(stream.handle.queue(), stream.owner, work, waits_for);
         Ok(())
+    }
+
+    /// Adds to a moment what all later work of a context, or of a green context in it, has to come after.
+    pub(super) fn add_context_waits(
+        &self,
+        moment: &mut VectorClock,
+        owner: ContextInstance,
+        green: Option<GreenHandle>,
+    ) {
+        moment.join(&self.objects[owner.handle].waits_for);
+        if let Some(green) = green {
+            moment.join(&self.objects[green].waits_for);
+        }
     }
 
     /// Makes all later work of a context, on every stream, come after a moment.
