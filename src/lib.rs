@@ -78,8 +78,8 @@ pub use error::{ContextId, Error, Result};
 pub use kernel::{Function, KernelArg, LaunchConfig, Module};
 pub use memory::{BufferPool, DeviceBuffer, DeviceView, DeviceViewMut, PinnedBuffer, Place};
 pub use release::finish_releases;
-pub use scope::{ContextBound, ContextGuard, FutureExt, InContext};
-pub use stream::{Done, Event, Stream};
+pub use scope::{BoundMut, BoundRef, ContextBound, ContextGuard, FutureExt, InContext, outside_scopes};
+pub use stream::{Done, Event, Partition, Stream};
 #[cfg(feature = "sim")]
 pub use testing::sim;
 

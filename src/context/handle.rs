@@ -1,7 +1,7 @@
 //! `Context`, the handle that users hold.
 
 use super::Device;
-use super::instance::{self, Handle};
+use super::instance::{self, Handle, Ownership};
 use super::memory::{DeviceMemory, HostMemory};
 use crate::driver::{ContextRef, Current, RawContext, driver};
 use crate::error::{ContextId, Error, Result};
@@ -131,6 +131,10 @@ impl Context {
     #[inline]
     pub(crate) fn streams(&self) -> &ContextStreams {
         &self.0.streams
+    }
+
+    pub(crate) fn is_primary(&self) -> bool {
+        self.0.ownership == Ownership::Retained
     }
 
     /// All contexts that have a handle, those that were reset included.

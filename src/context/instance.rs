@@ -14,7 +14,7 @@ use std::sync::{Arc, Weak};
 
 /// How we came by a context, which says how to give it back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Ownership {
+pub(super) enum Ownership {
     /// We hold one retain of a primary context.
     Retained,
     Created,
@@ -34,7 +34,7 @@ pub(super) struct ContextInstance {
     pub buffer_pools: Lock<WeakList<dyn KeepsMemory>>,
     /// The contexts that peer access was tried for.
     pub peers: Lock<Vec<ContextId>>,
-    ownership: Ownership,
+    pub ownership: Ownership,
     /// Held while the context's end frees kept memory. A context can be opened again while its old instance
     /// waits to be released. The two then share this lock, so that no free meets the new one's kernels.
     ending: Arc<Lock<()>>,

@@ -17,6 +17,9 @@ pub(crate) enum Attribute {
     HasHostMemoryPools = 142,
 }
 
+/// `CU_STREAM_NON_BLOCKING`.
+const NON_BLOCKING: u32 = 1;
+
 /// Turns one particular error into `None`.
 fn unless<T>(code: Code, answer: Result<T>) -> Result<Option<T>> {
     answer.map(Some).or_else(|error| if error.is(code) { Ok(None) } else { Err(error) })
@@ -42,6 +45,37 @@ impl Driver {
     /// Whether a reset leaves pool memory allocated. `cuda_runtime_api.h` promises that from 12.8 on.
     pub fn keeps_pool_memory_in_a_reset(&self) -> bool {
         self.version >= 12080
+    }
+
+    /// Fails, naming the version, if the driver is older than `needed`.
+    pub fn require_version(&self, needed: i32, needed_by: &'static str) -> Result<()> {
+        if self.version < needed { Err(Error::too_old(self.version, needed, needed_by)) } else { Ok(()) }
+    }
+
+    /// Cuts a device's multiprocessors into groups of the smallest size that it allows, and gives those and the rest.
+    pub fn smallest_groups(&self, device: RawDevice) -> Result<(Vec<Multiprocessors>, Multiprocessors)> {
+        const MULTIPROCESSORS: i32 = 1;
+        let whole = self.device_resource(device, MULTIPROCESSORS)?;
+        let (mut groups, mut count) = (vec![Multiprocessors::default(); whole.count as usize], whole.count);
+        // SAFETY: `count` is the length of `groups`, and `whole` is as the driver gave it.
+        let rest = unsafe { self.split_resource(groups.as_mut_ptr(), &mut count, &whole, 0, 1) }?;
+        groups.truncate(count as usize);
+        Ok((groups, rest))
+    }
+
+    /// # Safety
+    /// There must be at least one group, and all must be from one call of [`Self::smallest_groups`] for this device.
+    pub unsafe fn create_green_context_of(
+        &self,
+        groups: &[Multiprocessors],
+        device: RawDevice,
+    ) -> Result<RawGreenContext> {
+        const WITH_DEFAULT_STREAM: u32 = 1;
+        // SAFETY: the caller's promise; the count is that of the array, and the descriptor is new.
+        unsafe {
+            let descriptor = self.describe_resources(groups.as_ptr(), groups.len() as u32)?;
+            self.create_green_context(descriptor, device, WITH_DEFAULT_STREAM)
+        }
     }
 
     /// Makes a pool of pinned memory on a NUMA node of the host.
@@ -95,8 +129,14 @@ impl Current<'_> {
     }
 
     pub fn create_non_blocking_stream(&self, priority: i32) -> Result<RawStream> {
-        const NON_BLOCKING: u32 = 1;
         self.create_stream(NON_BLOCKING, priority)
+    }
+
+    /// # Safety
+    /// The green context must be alive.
+    pub unsafe fn create_stream_in(&self, green: RawGreenContext, priority: i32) -> Result<RawStream> {
+        // SAFETY: the caller's promise.
+        unsafe { self.create_green_stream(green, NON_BLOCKING, priority) }
     }
 
     pub fn create_event(&self, timed: bool) -> Result<RawEvent> {

@@ -101,11 +101,14 @@ impl ContextRef {
         // This goes first, since its answer is what tells a host callback from other places.
         let current = driver.current_context()?;
         self.verify(driver)?;
-        if current == self.raw { Ok(EnteredBy::AlreadyCurrent) } else { self.push(driver, current) }
+        self.push_unless_current(driver, current)
     }
 
     #[inline(always)]
-    fn push(&self, driver: &Driver, current: RawContext) -> Result<EnteredBy> {
+    fn push_unless_current(&self, driver: &Driver, current: RawContext) -> Result<EnteredBy> {
+        if current == self.raw {
+            return Ok(EnteredBy::AlreadyCurrent);
+        }
         // SAFETY: the handle is not destroyed, by this type's invariant.
         unsafe { driver.push_context(self.raw) }?;
         Ok(if current.is_null() { EnteredBy::PushedOnEmpty } else { EnteredBy::Pushed })
@@ -115,7 +118,7 @@ impl ContextRef {
     /// as the scope would have stayed open then.
     pub fn reenter(&self) -> Result<EnteredBy> {
         let driver = driver()?;
-        with_one_retry(|| self.push(driver, driver.current_context()?))
+        with_one_retry(|| self.push_unless_current(driver, driver.current_context()?))
     }
 
     /// Leaves a scope in which other code may have switched contexts.

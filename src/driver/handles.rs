@@ -29,6 +29,10 @@ handles! {
     RawModule,
     /// `CUfunction`.
     RawFunction,
+    /// `CUgreenCtx`.
+    RawGreenContext,
+    /// `CUdevResourceDesc`.
+    RawDescriptor,
 }
 
 impl RawContext {
@@ -94,4 +98,14 @@ pub(crate) struct PoolProperties {
 pub(crate) struct PoolAccess {
     pub location: Location,
     pub flags: i32,
+}
+
+/// `CUdevResource`, of the type that is a set of multiprocessors.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(8))]
+pub(crate) struct Multiprocessors {
+    kind: i32,
+    private: [u32; 23],
+    pub count: u32,
+    rest: [u32; 11],
 }

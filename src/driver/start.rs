@@ -78,8 +78,7 @@ impl Source {
             return Err(Error::from_driver("cuDriverGetVersion", code));
         }
         if version < OLDEST {
-            let split = |version: i32| (version.unsigned_abs() / 1000, version.unsigned_abs() % 1000 / 10);
-            return Err(Error::DriverTooOld { found: split(version), needed: split(OLDEST) });
+            return Err(Error::too_old(version, OLDEST, "cuscope"));
         }
         // SAFETY: every source gives the driver's functions under their symbols in `cuda.h`.
         let driver = unsafe { Driver::fill(version, |symbol| self.find(symbol)) }?;

@@ -97,6 +97,14 @@ table! {
         [unsafe] context_number = cuCtxGetId(context: RawContext; number: u64) since 12000;
         [unsafe] swap_capture_mode = cuThreadExchangeStreamCaptureMode(mode: *mut CaptureMode);
 
+        [] device_resource = cuDeviceGetDevResource(device: RawDevice; resource: Multiprocessors; kind: i32) since 12040;
+        [unsafe] split_resource = cuDevSmResourceSplitByCount(
+            groups: *mut Multiprocessors, count: *mut u32, whole: *const Multiprocessors; rest: Multiprocessors; flags: u32, at_least: u32
+        ) since 12040;
+        [unsafe] describe_resources = cuDevResourceGenerateDesc(; descriptor: RawDescriptor; resources: *const Multiprocessors, count: u32) since 12040;
+        [unsafe] create_green_context = cuGreenCtxCreate(; green: RawGreenContext; descriptor: RawDescriptor, device: RawDevice, flags: u32) since 12040;
+        [unsafe] destroy_green_context = cuGreenCtxDestroy(green: RawGreenContext) since 12040;
+
         [unsafe] free = cuMemFree_v2(address: DevicePtr);
         [unsafe] create_pool = cuMemPoolCreate(; pool: RawPool; properties: *const PoolProperties);
         [unsafe] destroy_pool = cuMemPoolDestroy(pool: RawPool);
@@ -125,6 +133,7 @@ table! {
         [unsafe] copy_peer = cuMemcpyPeerAsync(to: DevicePtr, to_context: RawContext, from: DevicePtr, from_context: RawContext, bytes: usize, stream: RawStream);
 
         [] create_stream = cuStreamCreateWithPriority(; stream: RawStream; flags: u32, priority: i32);
+        [unsafe] create_green_stream = cuGreenCtxStreamCreate(; stream: RawStream; green: RawGreenContext, flags: u32, priority: i32) since 12050;
         [unsafe] destroy_stream = cuStreamDestroy_v2(stream: RawStream);
         [unsafe] stream_context = cuStreamGetCtx(stream: RawStream; context: RawContext);
         [unsafe] stream_priority = cuStreamGetPriority(stream: RawStream; priority: i32);

@@ -55,14 +55,16 @@ pub enum Error {
     )]
     StubDriver,
 
-    /// The driver is older than CUDA 12.0.
-    #[error("the driver supports CUDA {}.{}, and cuscope needs {}.{} or later: update the NVIDIA driver", found.0, found.1, needed.0, needed.1)]
+    /// The driver is older than CUDA 12.0, or than this call needs.
+    #[error("the driver supports CUDA {}.{}, and {needed_by} needs {}.{} or later: update the NVIDIA driver", found.0, found.1, needed.0, needed.1)]
     #[non_exhaustive]
     DriverTooOld {
         /// The driver's CUDA version, major and minor.
         found: (u32, u32),
         /// The oldest that works.
         needed: (u32, u32),
+        /// What needs that version, such as `"a partition"`.
+        needed_by: &'static str,
     },
 
     /// The simulator was chosen too late.
@@ -232,6 +234,12 @@ impl Error {
             Code::NOT_PERMITTED if matches!(call, "cuCtxGetCurrent" | "cuCtxGetId") => Self::InHostCallback,
             _ => Self::Driver { call, code: code.0 },
         }
+    }
+
+    /// The versions are as `cuDriverGetVersion` gives them.
+    pub(crate) fn too_old(found: i32, needed: i32, needed_by: &'static str) -> Self {
+        let split = |version: i32| (version.unsigned_abs() / 1000, version.unsigned_abs() % 1000 / 10);
+        Self::DriverTooOld { found: split(found), needed: split(needed), needed_by }
     }
 
     pub(crate) fn invalid(reason: impl Into<String>) -> Self {

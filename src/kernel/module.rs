@@ -46,19 +46,6 @@ impl Release for ModuleResource {
 }
 
 impl Module {
-    /// Loads PTX, a cubin or a fatbin into the innermost scope's context.
-    ///
-    /// PTX may have any line ends, a byte-order mark, and a final NUL or none. The driver waits for
-    /// the context's running kernels, so load modules before you queue work. Load only images that
-    /// you would run: cuscope checks their extent, and the driver trusts their contents.
-    ///
-    /// # Errors
-    /// [`Error::InvalidModule`], with the compiler's log if there is one.
-    #[track_caller]
-    pub fn load(image: impl AsRef<[u8]>) -> Result<Self> {
-        Self::load_in(image, &Context::innermost()?)
-    }
-
     /// Like [`load`](Self::load), in the given context.
     #[track_caller]
     pub fn load_in(image: impl AsRef<[u8]>, context: &Context) -> Result<Self> {
@@ -71,12 +58,6 @@ impl Module {
             ModuleResource { raw, idle_wait: IdleWait::default(), context: context.clone() },
             leak_record,
         ))))
-    }
-
-    /// Like [`load`](Self::load), from a file.
-    #[track_caller]
-    pub fn load_file(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load_file_in(path, &Context::innermost()?)
     }
 
     /// Like [`load_file`](Self::load_file), in the given context.

@@ -3,7 +3,6 @@
 use super::allocation::{Allocation, Source, allocate};
 use super::place::sealed::Kind;
 use super::{DeviceView, DeviceViewMut, Place, size_in_bytes};
-use crate::context::Context;
 use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
 use crate::order::Access;
@@ -35,15 +34,6 @@ pub struct DeviceBuffer<T: Pod> {
 }
 
 impl<T: Pod> DeviceBuffer<T> {
-    /// `len` zeros, in the innermost scope's context.
-    ///
-    /// # Errors
-    /// [`Error::NoContext`] outside every scope, and [`Error::OutOfMemory`].
-    #[track_caller]
-    pub fn zeroed(len: usize) -> Result<Self> {
-        Self::zeroed_in(len, &Context::innermost()?)
-    }
-
     /// Like [`zeroed`](Self::zeroed), in the given place.
     #[track_caller]
     pub fn zeroed_in(len: usize, place: &impl Place) -> Result<Self> {
@@ -59,28 +49,12 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(buffer)
     }
 
-    /// A copy of `source`, in the innermost scope's context. The copy has finished when this returns.
-    #[track_caller]
-    pub fn from_slice(source: &[T]) -> Result<Self> {
-        Self::from_slice_in(source, &Context::innermost()?)
-    }
-
     /// Like [`from_slice`](Self::from_slice), in the given place.
     #[track_caller]
     pub fn from_slice_in(source: &[T], place: &impl Place) -> Result<Self> {
         // SAFETY: all of it is written before it is returned.
         let mut buffer = unsafe { Self::uninitialized_in(source.len(), place) }?;
         buffer.copy_from_slice(source).map(|()| buffer)
-    }
-
-    /// `len` elements that are not initialized, in the innermost scope's context.
-    ///
-    /// # Safety
-    /// Each element must be written before it is read. Until then it may hold an earlier user's data.
-    #[track_caller]
-    pub unsafe fn uninitialized(len: usize) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { Self::uninitialized_in(len, &Context::innermost()?) }
     }
 
     /// Like [`uninitialized`](Self::uninitialized), in the given place.

@@ -11,7 +11,9 @@ mod view;
 pub(crate) use allocation::Allocation;
 pub use buffer::DeviceBuffer;
 pub use pinned::PinnedBuffer;
+pub(crate) use place::HeldPlace;
 pub use place::Place;
+pub(crate) use place::sealed::PlaceKind;
 pub use pool::BufferPool;
 pub use view::{DeviceView, DeviceViewMut};
 

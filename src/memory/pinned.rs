@@ -83,12 +83,6 @@ impl Release for Pages {
 }
 
 impl<T: Pod> PinnedBuffer<T> {
-    /// `len` zeros, for copies in the innermost scope's context.
-    #[track_caller]
-    pub fn zeroed(len: usize) -> Result<Self> {
-        Self::zeroed_in(len, &Context::innermost()?)
-    }
-
     /// Like [`zeroed`](Self::zeroed), for the context of the given place.
     #[track_caller]
     pub fn zeroed_in(len: usize, place: &impl Place) -> Result<Self> {
@@ -98,12 +92,6 @@ impl<T: Pod> PinnedBuffer<T> {
             buffer.start().cast::<T>().write_bytes(0, len);
             Ok(buffer)
         }
-    }
-
-    /// A copy of `source`, for copies in the innermost scope's context.
-    #[track_caller]
-    pub fn from_slice(source: &[T]) -> Result<Self> {
-        Self::from_slice_in(source, &Context::innermost()?)
     }
 
     /// Like [`from_slice`](Self::from_slice), for the context of the given place.

@@ -23,14 +23,15 @@ use std::sync::Arc;
 ///
 /// let stream = Stream::new_in(&Context::primary(0)?)?;
 /// let pool = BufferPool::new(&stream, 64 << 20);
+/// let _scope = pool.enter()?;
 /// for request in 0..100 {
-///     let input = DeviceBuffer::from_slice_in(&[request; 1024], &pool)?; // allocates only once
+///     let input = DeviceBuffer::from_slice(&[request; 1024])?; // allocates only once
 /// }
 /// assert_eq!(pool.idle_bytes(), 4096);
 /// # Ok::<(), cuscope::Error>(())
 /// ```
 pub struct BufferPool {
-    free_list: Arc<FreeList>,
+    pub(super) free_list: Arc<FreeList>,
     _leak_record: LeakRecord,
 }
 
@@ -38,8 +39,9 @@ pub struct BufferPool {
 ///
 /// Aligned so that threads with a pool each do not share a cache line.
 #[repr(align(128))]
-pub(super) struct FreeList {
-    pub stream: Stream,
+#[allow(missing_debug_implementations, reason = "only the sealed trait of `Place` names it")]
+pub struct FreeList {
+    pub(super) stream: Stream,
     idle: Lock<Idle>,
 }
 
@@ -74,9 +76,38 @@ impl Idle {
 }
 
 impl FreeList {
+    /// `bytes` is not zero.
+    #[inline]
+    pub(super) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Source> {
+        // A warm pool makes no allocation, but must still fail as one would: after a reset, and in a capture.
+        if self.stream.open().progress().is_shared() {
+            self.stream.submit(Operation::Allocate, &[], |_| Ok(()))?;
+        } else {
+            self.stream.context().context_ref().verify(driver()?)?;
+        }
+        let size = block_size(bytes);
+        match self.take(size) {
+            Some(block) => Ok(Source::BufferPool(self.clone(), block, size)),
+            None => self.allocate_new(bytes, size),
+        }
+    }
+
+    #[cold]
+    fn allocate_new(self: &Arc<Self>, bytes: usize, size: usize) -> Result<Source> {
+        let block = match allocate_once(&self.stream, size) {
+            // Without the rounding, which could be what does not fit. A block of such a size is not kept.
+            Err(error) if error.is_out_of_memory() && bytes != size => {
+                return Ok(Source::Context(self.stream.clone(), allocate(&self.stream, bytes)?));
+            }
+            Err(error) if error.is_out_of_memory() => allocate(&self.stream, size)?,
+            block => block?,
+        };
+        Ok(Source::BufferPool(self.clone(), block, size))
+    }
+
     /// Keeps a block if the limit allows, and says whether it did.
     #[inline]
-    pub fn put(&self, block: DeviceBlock, size: usize) -> bool {
+    pub(super) fn put(&self, block: DeviceBlock, size: usize) -> bool {
         let Ok(mut idle) = self.idle.lock() else { return false };
         let Some(room) = idle.limit.checked_sub(size) else { return false };
         // Blocks of other sizes make way, since this is the size that the program uses now.
@@ -174,35 +205,6 @@ impl BufferPool {
     /// Releases the idle memory, and returns the first error that a drop would give to the drop hook.
     pub fn close(self) -> Result<()> {
         self.free_list.close(self.free_list.shut())
-    }
-
-    /// `bytes` is not zero.
-    #[inline]
-    pub(super) fn allocate(&self, bytes: usize) -> Result<Source> {
-        // A warm pool makes no allocation, but must still fail as one would: after a reset, and in a capture.
-        if self.stream().open().progress().is_shared() {
-            self.stream().submit(Operation::Allocate, &[], |_| Ok(()))?;
-        } else {
-            self.stream().context().context_ref().verify(driver()?)?;
-        }
-        let size = block_size(bytes);
-        match self.free_list.take(size) {
-            Some(block) => Ok(Source::BufferPool(self.free_list.clone(), block, size)),
-            None => self.allocate_new(bytes, size),
-        }
-    }
-
-    #[cold]
-    fn allocate_new(&self, bytes: usize, size: usize) -> Result<Source> {
-        let block = match allocate_once(self.stream(), size) {
-            // Without the rounding, which could be what does not fit. A block of such a size is not kept.
-            Err(error) if error.is_out_of_memory() && bytes != size => {
-                return Ok(Source::Context(self.stream().clone(), allocate(self.stream(), bytes)?));
-            }
-            Err(error) if error.is_out_of_memory() => allocate(self.stream(), size)?,
-            block => block?,
-        };
-        Ok(Source::BufferPool(self.free_list.clone(), block, size))
     }
 }
 

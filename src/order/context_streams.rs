@@ -27,6 +27,15 @@ impl ContextStreams {
     pub fn create(&self, current: Current<'_>, priority: i32) -> Result<OpenStream> {
         let raw = current.create_non_blocking_stream(priority)?;
         // SAFETY: the stream is new, and only its release destroys it.
+        unsafe { self.own(current, raw) }
+    }
+
+    /// Takes over a stream, which its release will destroy.
+    ///
+    /// # Safety
+    /// `raw` must be a stream of the current context, which nothing else destroys.
+    pub unsafe fn own(&self, current: Current<'_>, raw: RawStream) -> Result<OpenStream> {
+        // SAFETY: the caller's promise.
         unsafe { self.add(current, raw, true) }
     }
 

@@ -84,6 +84,11 @@ impl OpenStream {
         Ok((is_our_work_done && !progress.is_shared()) || stream.is_idle()?)
     }
 
+    /// Whether the release has let go of the handle.
+    pub fn is_retired(&self) -> bool {
+        self.timeline.is_retired()
+    }
+
     /// To be called when a release has ended, even with an error. A stream of ours that could not be
     /// retired leaks, and so stays usable. A borrowed one may be destroyed by its owner at any time now.
     pub fn after_release(&self, context: &ContextRef) {

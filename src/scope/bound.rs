@@ -1,11 +1,13 @@
 //! `ContextBound`: the release path for other libraries' values.
 
+use super::ContextGuard;
 use crate::context::Context;
 use crate::driver::held_driver;
 use crate::error::{Error, Result, hook};
 use crate::release::LeakRecord;
 use std::fmt;
 use std::mem::{ManuallyDrop, needs_drop};
+use std::ops::{Deref, DerefMut};
 use std::result::Result as StdResult;
 
 const NAME: &str = "bound value";
@@ -62,12 +64,40 @@ impl<T> ContextBound<T> {
     /// # Errors
     /// If the context cannot be entered. The closure is not run then.
     pub fn with<R>(&self, work: impl FnOnce(&T) -> R) -> Result<R> {
-        self.context.scope(|| Ok(work(self.value.as_ref().expect("only closing takes the value"))))
+        Ok(work(&*self.get()?))
     }
 
     /// Like [`with`](Self::with), for a closure that changes the value.
     pub fn with_mut<R>(&mut self, work: impl FnOnce(&mut T) -> R) -> Result<R> {
-        self.context.scope(|| Ok(work(self.value.as_mut().expect("only closing takes the value"))))
+        Ok(work(&mut *self.get_mut()?))
+    }
+
+    /// Enters the value's context until the guard is dropped. The guard dereferences to the value.
+    ///
+    /// It is a scope like any other, so with guards of two contexts the later one's is current. It does not
+    /// change where buffers go if the innermost scope is a stream or pool of the same context.
+    ///
+    /// ```
+    /// # cuscope::sim::install()?;
+    /// # use cuscope::{Context, ContextBound};
+    /// # let gpu = Context::primary(0)?;
+    /// let (a, b) = (ContextBound::new(&gpu, 2), ContextBound::new(&gpu, 3));
+    /// let mut product = ContextBound::new(&gpu, 0);
+    /// *product.get_mut()? = *a.get()? * *b.get()?;
+    /// # Ok::<(), cuscope::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the context cannot be entered.
+    pub fn get(&self) -> Result<BoundRef<'_, T>> {
+        let value = self.value.as_ref().expect("only closing takes the value");
+        Ok(BoundRef { value, _scope: self.context.enter_keeping_place()? })
+    }
+
+    /// Like [`get`](Self::get), for changing the value.
+    pub fn get_mut(&mut self) -> Result<BoundMut<'_, T>> {
+        let value = self.value.as_mut().expect("only closing takes the value");
+        Ok(BoundMut { value, _scope: self.context.enter_keeping_place()? })
     }
 
     /// Gives the value to a closure that runs in its context, such as a destructor that can fail.
@@ -105,5 +135,41 @@ fn release_in_scope<T>(context: &Context, release: impl FnOnce() -> T) -> Result
 impl<T> fmt::Debug for ContextBound<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ContextBound").field("context", &self.context).finish_non_exhaustive()
+    }
+}
+
+/// A shared borrow of a [`ContextBound`]'s value, and a scope of its context.
+#[derive(Debug)]
+#[must_use = "the scope ends when the guard is dropped"]
+pub struct BoundRef<'a, T> {
+    value: &'a T,
+    _scope: ContextGuard,
+}
+
+/// An exclusive borrow of a [`ContextBound`]'s value, and a scope of its context.
+#[derive(Debug)]
+#[must_use = "the scope ends when the guard is dropped"]
+pub struct BoundMut<'a, T> {
+    value: &'a mut T,
+    _scope: ContextGuard,
+}
+
+impl<T> Deref for BoundRef<'_, T> {
+    type Target = T;
+    fn deref(&self) -> &T {
+        self.value
+    }
+}
+
+impl<T> Deref for BoundMut<'_, T> {
+    type Target = T;
+    fn deref(&self) -> &T {
+        self.value
+    }
+}
+
+impl<T> DerefMut for BoundMut<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.value
     }
 }

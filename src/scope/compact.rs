@@ -61,7 +61,7 @@ fn highest_doubtful_gap(frames: &Frames) -> usize {
 }
 
 /// Whether the top frame can be lifted without losing something that another library put on the driver's stack.
-fn can_lift(stack: &Stack, top: &Frame) -> bool {
+pub(super) fn can_lift(stack: &Stack, top: &Frame) -> bool {
     let below = stack.frames.iter().nth_back(1);
     // A frame pushes only when a different context is current. So if the driver has its context twice in a
     // row, another library has pushed it again, unless the second copy belongs to the frame below.

@@ -1,16 +1,19 @@
-//! The methods of `Context` and `Device` that open a scope or ask about one.
+//! The methods of contexts, devices and places that open a scope or ask about one.
 
+use super::constructors::innermost_place;
 use super::{ContextGuard, stack};
 use crate::context::{Context, Device};
 use crate::driver::driver;
 use crate::error::{Error, Result};
+use crate::memory::{BufferPool, HeldPlace, PlaceKind};
+use crate::stream::{Partition, Stream};
 use std::result::Result as StdResult;
 
 impl Context {
     /// The context of this thread's innermost open scope. It does not ask the driver, so it ignores
     /// what other libraries have made current.
     pub fn current() -> Option<Self> {
-        stack::innermost()
+        stack::innermost(|frame| frame.context.clone())
     }
 
     /// Opens a scope that lasts until the guard is dropped.
@@ -19,8 +22,19 @@ impl Context {
     /// [`Error::ContextLost`] if the context was reset. After any error the thread is as it was.
     #[inline(always)]
     pub fn enter(&self) -> Result<ContextGuard> {
+        self.enter_with_place(None)
+    }
+
+    #[inline(always)]
+    fn enter_with_place(&self, place: Option<HeldPlace>) -> Result<ContextGuard> {
         let entered_by = self.context_ref().enter(driver()?)?;
-        Ok(ContextGuard::new(stack::open(self, entered_by)))
+        Ok(ContextGuard::new(stack::open(self, entered_by, place)))
+    }
+
+    /// Opens a scope for other code's sake. If the innermost scope is a stream or pool of this context, that stays the place.
+    pub(crate) fn enter_keeping_place(&self) -> Result<ContextGuard> {
+        let place = stack::innermost(|frame| if *frame.context == *self { frame.place.clone() } else { None });
+        self.enter_with_place(place.flatten())
     }
 
     /// Runs a closure in a scope. Its errors and the entry's come back as one `Result`.
@@ -28,11 +42,6 @@ impl Context {
     pub fn scope<T, E: From<Error>>(&self, work: impl FnOnce() -> StdResult<T, E>) -> StdResult<T, E> {
         let _guard = self.enter()?;
         work()
-    }
-
-    /// The context that a constructor without `_in` uses.
-    pub(crate) fn innermost() -> Result<Self> {
-        Self::current().ok_or(Error::NoContext)
     }
 }
 
@@ -44,5 +53,55 @@ impl Device {
     #[track_caller]
     pub fn enter(self) -> Result<ContextGuard> {
         Context::primary(self.ordinal())?.enter()
+    }
+}
+
+impl HeldPlace {
+    pub(super) fn enter(&self) -> Result<ContextGuard> {
+        match self {
+            Self::Context(context) => context.enter(),
+            Self::Stream(_) | Self::Pool(_) => self.kind().context().enter_with_place(Some(self.clone())),
+        }
+    }
+}
+
+impl Stream {
+    /// Enters the stream's context, and makes this stream the place of the buffers that are made in the scope.
+    ///
+    /// ```
+    /// # cuscope::sim::install()?;
+    /// use cuscope::{Context, DeviceBuffer, Stream, with_context};
+    ///
+    /// let stream = Stream::new_in(&Context::primary(0)?)?;
+    /// let buffer = with_context!(stream, { DeviceBuffer::<f32>::zeroed(8)? })?;
+    /// assert_eq!(buffer.stream(), &stream);
+    /// # Ok::<(), cuscope::Error>(())
+    /// ```
+    pub fn enter(&self) -> Result<ContextGuard> {
+        self.context().enter_with_place(Some(self.kind().hold()))
+    }
+
+    /// The stream of the innermost scope: the one that was entered, a pool's or a partition's, or else the
+    /// context's default stream.
+    ///
+    /// # Errors
+    /// [`Error::NoContext`] outside every scope.
+    pub fn current() -> Result<Self> {
+        innermost_place()?.kind().stream()
+    }
+}
+
+impl BufferPool {
+    /// Enters the pool's context, and makes this pool the place of the buffers that are made in the scope.
+    /// If the pool is dropped first, they are allocated on its stream from then on.
+    pub fn enter(&self) -> Result<ContextGuard> {
+        self.stream().context().enter_with_place(Some(self.kind().hold()))
+    }
+}
+
+impl Partition {
+    /// Enters the partition's own [stream](Self::stream). [`Stream::new`] in the scope gives a stream of the partition.
+    pub fn enter(&self) -> Result<ContextGuard> {
+        self.stream().enter()
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::context::Context;
 use crate::driver::EnteredBy;
+use crate::memory::HeldPlace;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroU64;
 use std::ops::Deref;
@@ -13,6 +14,8 @@ pub(super) struct FrameId(pub NonZeroU64);
 pub(super) struct Frame {
     pub context: FrameContext,
     pub entered_by: EnteredBy,
+    /// The stream or pool that was entered, if it was not the context itself.
+    pub place: Option<HeldPlace>,
     pub id: FrameId,
     /// The time at which its guard was dropped. The frame outlives its guard while an open frame lies above it.
     pub closed_at: Option<FrameId>,

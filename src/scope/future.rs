@@ -3,6 +3,7 @@
 use super::suspend::SuspendedScopes;
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::memory::{HeldPlace, Place, PlaceKind};
 use std::fmt;
 use std::pin::Pin;
 use std::result::Result as StdResult;
@@ -38,10 +39,17 @@ pub trait FutureExt: Future + Sized {
         Self: Future<Output = StdResult<T, E>>,
         E: From<Error>,
     {
-        InContext {
-            future: Some(self),
-            scopes: Scopes { context: context.clone(), suspended: SuspendedScopes::default() },
-        }
+        InContext::new(self, context.kind().hold())
+    }
+
+    /// Like [`in_context`](Self::in_context), in the scope of a stream, a pool or a partition. Unlike a guard
+    /// that is held across an `.await`, this leaves the future `Send`.
+    fn in_scope_of<T, E>(self, place: &impl Place) -> InContext<Self>
+    where
+        Self: Future<Output = StdResult<T, E>>,
+        E: From<Error>,
+    {
+        InContext::new(self, place.kind().hold())
     }
 }
 
@@ -49,15 +57,16 @@ impl<F: Future> FutureExt for F {}
 
 /// The scope of `in_context`, and those that the future has opened inside it.
 struct Scopes {
-    context: Context,
+    place: HeldPlace,
     suspended: SuspendedScopes,
 }
 
 impl Scopes {
     fn within<T>(&mut self, work: impl FnOnce() -> T) -> Result<T> {
-        let base = self.context.enter()?;
+        let base = self.place.enter()?;
         self.suspended.resume();
-        let _suspend = scopeguard::guard(&mut self.suspended, |scopes| scopes.suspend_above(base.frame));
+        let _suspend =
+            scopeguard::guard(&mut self.suspended, |scopes| scopes.suspend_while(|_, top| top.id != base.frame));
         Ok(work())
     }
 }
@@ -82,6 +91,12 @@ pin_project_lite::pin_project! {
     }
 }
 
+impl<F> InContext<F> {
+    fn new(future: F, place: HeldPlace) -> Self {
+        Self { future: Some(future), scopes: Scopes { place, suspended: SuspendedScopes::default() } }
+    }
+}
+
 impl<T, E: From<Error>, F: Future<Output = StdResult<T, E>>> Future for InContext<F> {
     type Output = StdResult<T, E>;
 
@@ -99,6 +114,6 @@ impl<T, E: From<Error>, F: Future<Output = StdResult<T, E>>> Future for InContex
 
 impl<F> fmt::Debug for InContext<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InContext").field("context", &self.scopes.context).finish_non_exhaustive()
+        f.debug_struct("InContext").field("context", self.scopes.place.kind().context()).finish_non_exhaustive()
     }
 }

@@ -64,8 +64,10 @@ impl fmt::Debug for ContextGuard {
 
 /// Runs a block with a context current, and evaluates to `Result<T>` for the block's value `T`.
 ///
-/// The target is a [`Context`](crate::Context) or a [`Device`](crate::Device), or anything that
-/// dereferences to one. It is not moved.
+/// The target is a [`Context`](crate::Context) or a [`Device`](crate::Device). It can also be a
+/// [`Stream`](crate::Stream), a [`BufferPool`](crate::BufferPool) or a [`Partition`](crate::Partition),
+/// which then is the place of the buffers that are made inside. Anything that dereferences to one of
+/// these will do, and it is not moved.
 ///
 /// The body is a plain block: `?`, `return`, `break` and `continue` mean what they do outside it,
 /// and leave the scope on their way. [`Context::scope`](crate::Context::scope) is the form that

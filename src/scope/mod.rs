@@ -5,6 +5,7 @@
 
 mod bound;
 mod compact;
+mod constructors;
 mod enter;
 mod frame;
 mod frames;
@@ -13,8 +14,9 @@ mod guard;
 mod stack;
 mod suspend;
 
-pub use bound::ContextBound;
+pub use bound::{BoundMut, BoundRef, ContextBound};
 pub use future::{FutureExt, InContext};
 pub use guard::ContextGuard;
 #[cfg(feature = "sim")]
 pub(crate) use stack::open_scopes;
+pub use suspend::outside_scopes;

@@ -23,6 +23,7 @@ use super::frames::Frames;
 use crate::context::Context;
 use crate::driver::EnteredBy;
 use crate::error::{ContextId, Error, hook};
+use crate::memory::HeldPlace;
 use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
@@ -96,6 +97,12 @@ impl Stack {
         Some(frame)
     }
 
+    /// The top frame is a closed one only while frames are being popped.
+    #[cold]
+    fn innermost_open(&self) -> Option<&Frame> {
+        self.frames.iter().rfind(|frame| frame.is_open())
+    }
+
     /// Marks a frame as closed, and says whether it is on the stack.
     fn mark_closed(&mut self, id: FrameId) -> bool {
         let Some(index) = self.frames.find(id) else { return false };
@@ -139,7 +146,7 @@ impl Stack {
 
 /// Adds a frame for a context that has just been entered.
 #[inline(always)]
-pub(super) fn open(context: &Context, entered_by: EnteredBy) -> FrameId {
+pub(super) fn open(context: &Context, entered_by: EnteredBy, place: Option<HeldPlace>) -> FrameId {
     with_stack(|stack| {
         let id = stack.new_id();
         let repeats_context = stack.frames.last().is_some_and(|below| *below.context == *context);
@@ -151,7 +158,7 @@ pub(super) fn open(context: &Context, entered_by: EnteredBy) -> FrameId {
             } else {
                 FrameContext::owned(context)
             };
-            Frame { context, entered_by, id, closed_at: None }
+            Frame { context, entered_by, place, id, closed_at: None }
         });
         id
     })
@@ -163,9 +170,9 @@ pub(super) fn open(context: &Context, entered_by: EnteredBy) -> FrameId {
 pub(super) fn close_innermost(id: FrameId) -> bool {
     let top = with_stack(|stack| {
         let frame = if stack.closed == 0 { stack.frames.pop_from_slot(id)? } else { return None };
-        Some((frame.context, frame.entered_by))
+        Some((frame.context, frame.entered_by, frame.place))
     });
-    let Some((context, entered_by)) = top else { return false };
+    let Some((context, entered_by, _place)) = top else { return false };
     undo_entry(context, entered_by);
     true
 }
@@ -196,8 +203,10 @@ fn undo_entry(context: FrameContext, entered_by: EnteredBy) {
     }
 }
 
-pub(super) fn innermost() -> Option<Context> {
-    with_stack(|stack| stack.frames.iter().rfind(|frame| frame.is_open()).map(|frame| Context::clone(&frame.context)))
+/// Looks at the innermost open frame. `look` must run no user code.
+#[inline]
+pub(super) fn innermost<T>(look: impl FnOnce(&Frame) -> T) -> Option<T> {
+    with_stack(|stack| stack.frames.last().filter(|top| top.is_open()).or_else(|| stack.innermost_open()).map(look))
 }
 
 /// The contexts of this thread's open scopes, outermost first.

@@ -1,10 +1,13 @@
-//! Keeps a future's open scopes while it is not being polled.
+//! Keeps open scopes off the thread: a future's while it is not being polled, and all of them during a callback.
 //!
 //! Between polls the thread must be as it was, so those frames are lifted off the stack and stored in
 //! the future. The next poll puts them back, perhaps on another thread.
 
+use super::compact::can_lift;
 use super::frame::{Frame, FrameId};
-use super::stack::{Cleanup, with_stack};
+use super::stack::{Cleanup, Stack, with_stack};
+use crate::driver::driver;
+use crate::error::{Error, Result};
 use crate::sync::Lock;
 use std::collections::BTreeSet;
 
@@ -17,15 +20,15 @@ pub(super) fn forget_frame(id: FrameId) -> bool {
     STILL_OPEN.lock().is_ok_and(|mut open| open.remove(&id))
 }
 
-/// The scopes that a future holds open, innermost first.
+/// Scopes that are open but off the stack, innermost first.
 #[derive(Default)]
 pub(super) struct SuspendedScopes(Vec<Frame>);
 
 impl SuspendedScopes {
-    /// Leaves the scopes that were opened after `base`, and keeps those that are still open.
-    pub fn suspend_above(&mut self, base: FrameId) {
+    /// Leaves scopes for as long as `should_lift` says so of the innermost, and keeps those that are still open.
+    pub fn suspend_while(&mut self, should_lift: impl Fn(&Stack, &Frame) -> bool) {
         let mut cleanup = Cleanup::default();
-        let lifted = with_stack(|stack| stack.lift(&mut cleanup, |_, top| top.id != base));
+        let lifted = with_stack(|stack| stack.lift(&mut cleanup, should_lift));
         if !lifted.is_empty()
             && let Ok(mut open) = STILL_OPEN.lock()
         {
@@ -53,4 +56,47 @@ impl Drop for SuspendedScopes {
             forget_frame(frame.id);
         }
     }
+}
+
+/// Runs a callback outside all of this thread's scopes, with the context current that the thread had before the
+/// outermost of them, or none. The scopes are entered again afterwards, after a panic too.
+///
+/// A library calls its user's code through this, so that the user does not find the library's context current.
+///
+/// ```
+/// # cuscope::sim::install()?;
+/// use cuscope::{Context, outside_scopes};
+///
+/// let gpu = Context::primary(0)?;
+/// let _scope = gpu.enter()?;
+/// assert_eq!(outside_scopes(Context::current)?, None);
+/// assert_eq!(Context::current(), Some(gpu));
+/// # Ok::<(), cuscope::Error>(())
+/// ```
+///
+/// # Errors
+/// If another library has made a context current inside one of the scopes, since that could not be put back.
+/// The callback is not run then.
+pub fn outside_scopes<T>(callback: impl FnOnce() -> T) -> Result<T> {
+    let has_frames = || with_stack(|stack| stack.frames.len() > 0);
+    if has_frames() {
+        // In a host callback or a forked child, this names the cause.
+        driver()?.current_context()?;
+    }
+    let mut ours = SuspendedScopes::default();
+    ours.suspend_while(can_lift);
+    if has_frames() {
+        ours.resume();
+        return Err(Error::invalid(
+            "cannot leave the scopes, since another library has made a context current inside them: pop that context first",
+        ));
+    }
+    let _resume = scopeguard::guard(ours, |mut ours| {
+        // A guard that has left the callback is the newest, so its scope goes on top.
+        let mut newer = SuspendedScopes::default();
+        newer.suspend_while(|_, _| true);
+        ours.resume();
+        newer.resume();
+    });
+    Ok(callback())
 }

@@ -52,22 +52,10 @@ impl Release for EventResource {
 }
 
 impl Event {
-    /// A new event in the innermost scope's context. It keeps no time, which makes it cheaper.
-    #[track_caller]
-    pub fn new() -> Result<Self> {
-        Self::new_in(&Context::innermost()?)
-    }
-
     /// Like [`new`](Self::new), in the given context.
     #[track_caller]
     pub fn new_in(context: &Context) -> Result<Self> {
         Self::create(context, false)
-    }
-
-    /// A new event that can be used with [`elapsed_since`](Self::elapsed_since).
-    #[track_caller]
-    pub fn timed() -> Result<Self> {
-        Self::timed_in(&Context::innermost()?)
     }
 
     /// Like [`timed`](Self::timed), in the given context.

@@ -1,6 +1,6 @@
 //! `Stream`, the handle that users hold.
 
-use super::{Done, Event, Operation};
+use super::{Done, Event, GreenContext, Operation};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current, RawStream};
 use crate::error::{Error, Result};
@@ -42,6 +42,8 @@ enum Kind {
 
 struct StreamResource {
     stream: OpenStream,
+    /// It has to outlive its streams.
+    partition: Option<GreenContext>,
     context: Context,
 }
 
@@ -60,6 +62,10 @@ impl Release for StreamResource {
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         self.stream.after_release(self.context.context_ref());
+        if !self.stream.is_retired() {
+            // The stream leaks, and buffers may still ask about it. So it must stay usable.
+            std::mem::forget(self.partition.take());
+        }
         released
     }
 }
@@ -79,30 +85,26 @@ impl Context {
 }
 
 impl Stream {
-    /// A new non-blocking stream in the innermost scope's context.
-    #[track_caller]
-    pub fn new() -> Result<Self> {
-        Self::with_priority(0)
-    }
-
     /// Like [`new`](Self::new), in the given context.
     #[track_caller]
     pub fn new_in(context: &Context) -> Result<Self> {
         Self::with_priority_in(0, context)
     }
 
-    /// A new stream with a priority. 0 is the default, and lower numbers run first. The driver clamps
-    /// it to the device's range.
-    #[track_caller]
-    pub fn with_priority(priority: i32) -> Result<Self> {
-        Self::with_priority_in(priority, &Context::innermost()?)
-    }
-
     /// Like [`with_priority`](Self::with_priority), in the given context.
     #[track_caller]
     pub fn with_priority_in(priority: i32, context: &Context) -> Result<Self> {
+        Self::create(priority, context, None)
+    }
+
+    #[track_caller]
+    pub(crate) fn create(priority: i32, context: &Context, partition: Option<&GreenContext>) -> Result<Self> {
         let leak_record = LeakRecord::before::<StreamResource>(context.id());
-        Ok(Self::adopt(context.run(|current| context.streams().create(current, priority))?, context, leak_record))
+        let stream = context.run(|current| match partition {
+            Some(partition) => partition.create_stream(current, priority, context.streams()),
+            None => context.streams().create(current, priority),
+        })?;
+        Ok(Self::adopt(stream, context, partition.cloned(), leak_record))
     }
 
     /// Uses a `CUstream` that other code owns. Null is the context's null stream.
@@ -132,11 +134,19 @@ impl Stream {
             // SAFETY: the caller's promise, and the stream is of this context.
             unsafe { context.streams().borrow(current, raw) }
         })?;
-        Ok(Self::adopt(stream, context, LeakRecord::after::<StreamResource>(context.id())))
+        Ok(Self::adopt(stream, context, None, LeakRecord::after::<StreamResource>(context.id())))
     }
 
-    fn adopt(stream: OpenStream, context: &Context, leak_record: LeakRecord) -> Self {
-        Self(Kind::Other(Arc::new(AutoRelease::new(StreamResource { stream, context: context.clone() }, leak_record))))
+    fn adopt(stream: OpenStream, context: &Context, partition: Option<GreenContext>, leak_record: LeakRecord) -> Self {
+        let resource = StreamResource { stream, partition, context: context.clone() };
+        Self(Kind::Other(Arc::new(AutoRelease::new(resource, leak_record))))
+    }
+
+    pub(crate) fn partition(&self) -> Option<&GreenContext> {
+        match &self.0 {
+            Kind::Default(_) => None,
+            Kind::Other(resource) => resource.partition.as_ref(),
+        }
     }
 
     /// The context that owns the stream.

@@ -1,7 +1,7 @@
 //! `ContextBound`. The drop matrix has its drops.
 
 use crate::support::*;
-use cuscope::{Context, ContextBound, Error, Result};
+use cuscope::{Context, ContextBound, Error, Result, Stream};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -56,5 +56,29 @@ fn a_value_that_panics_in_its_drop_leaves_the_thread_as_found() -> Result<()> {
     let mut mode = 0;
     cu::must!(cuThreadExchangeStreamCaptureMode(&mut mode));
     assert_eq!(mode, 0, "the capture mode is global again");
+    Ok(())
+}
+
+#[cuscope::test]
+fn guards_dereference_in_the_context_and_drop_in_any_order() -> Result<()> {
+    let (gpu, other) = two_contexts()?;
+    let (near, mut far) = (ContextBound::new(&gpu, 2), ContextBound::new(&other, 3));
+    let (first, mut second) = (near.get()?, far.get_mut()?);
+    *second += *first;
+    drop(first);
+    assert_current(Some(&other));
+    drop(second);
+    assert_current(None);
+    assert_eq!(*far.get()?, 5);
+    Ok(())
+}
+
+#[cuscope::test]
+fn a_guard_keeps_the_place_of_its_own_context() -> Result<()> {
+    let (gpu, other) = two_contexts()?;
+    let (stream, near, far) = (Stream::new_in(&gpu)?, ContextBound::new(&gpu, ()), ContextBound::new(&other, ()));
+    let (_scope, _near) = (stream.enter()?, near.get()?);
+    assert_eq!(Stream::current()?, stream);
+    assert_eq!(far.with(|()| Stream::current())?, other.default_stream());
     Ok(())
 }

@@ -6,7 +6,7 @@ use crate::support::cu::{Address, code};
 use crate::support::kernels::{Kernels, PTX};
 use crate::support::{SUCCESS, silent};
 use cuscope::{
-    BufferPool, Context, ContextBound, ContextId, DeviceBuffer, Event, Module, PinnedBuffer, Result, Stream,
+    BufferPool, Context, ContextBound, ContextId, DeviceBuffer, Event, Module, Partition, PinnedBuffer, Result, Stream,
 };
 
 /// Makes a resource in the stream's context, and on the stream if it is of a kind that has one.
@@ -18,6 +18,8 @@ pub struct Specimen {
     exercise: Box<dyn Fn() -> Result<()> + Send + Sync>,
     /// It is a `ContextBound`, whose value is never released later.
     is_foreign: bool,
+    /// It holds a partition, under which the driver refuses a reset.
+    forbids_a_reset: bool,
 }
 
 fn specimen<T: Send + Sync + 'static>(
@@ -25,7 +27,12 @@ fn specimen<T: Send + Sync + 'static>(
     context: fn(&T) -> &Context,
     exercise: fn(&T) -> Result<()>,
 ) -> Result<Specimen> {
-    Ok(Specimen { context: context(&value).id(), exercise: Box::new(move || exercise(&value)), is_foreign: false })
+    Ok(Specimen {
+        context: context(&value).id(),
+        exercise: Box::new(move || exercise(&value)),
+        is_foreign: false,
+        forbids_a_reset: false,
+    })
 }
 
 const DATA: [u32; 256] = [0xC0FFEE; 256];
@@ -70,6 +77,14 @@ fn foreign_memory(stream: &Stream) -> Result<Specimen> {
     })?;
     let made = specimen(bound, ContextBound::context, |bound| bound.with(|memory| assert_ne!(memory.0, 0)))?;
     Ok(Specimen { is_foreign: true, ..made })
+}
+
+fn used_partition(stream: &Stream) -> Result<Specimen> {
+    let part = Partition::split_in(&[8], stream.context())?.remove(0);
+    let made = specimen(part, Partition::context, |part| {
+        DeviceBuffer::from_slice_in(&DATA, &part.new_stream()?)?.to_vec().map(|values| assert_eq!(values, DATA))
+    })?;
+    Ok(Specimen { forbids_a_reset: true, ..made })
 }
 
 macro_rules! rows {
@@ -150,6 +165,7 @@ kinds! { KINDS on any_machine:
         kernels.add(&target.stream().clone(), &DeviceBuffer::zeroed_in(256, target.context())?, &mut target, DATA[0])?;
         target.to_vec().map(|values| assert_eq!(values, DATA))
     });
+    partition = |stream| used_partition(stream);
     bound = |stream| foreign_memory(stream);
 }
 

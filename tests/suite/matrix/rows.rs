@@ -193,7 +193,14 @@ pub fn one_line_about_the_reset(stderr: &str) {
 /// Resets the primary context under a specimen, and checks what using it says.
 fn reset_under(make: Make) -> Result<(Specimen, impl Fn(&Specimen))> {
     let old = Context::primary(0)?;
-    let specimen = alone(make)?;
+    let mut specimen = alone(make)?;
+    if specimen.forbids_a_reset {
+        assert_eq!(cu::code!(cuDevicePrimaryCtxReset_v2(0)), NOT_PERMITTED);
+        (specimen.exercise)()?;
+        // Once it is released, the reset goes through.
+        specimen = alone(super::buffer)?;
+        settle();
+    }
     foreign::reset_primary();
     let check = move |specimen: &Specimen| match (specimen.exercise)() {
         Err(Error::ContextLost) => assert_eq!(specimen.context, old.id()),
@@ -315,10 +322,11 @@ pub fn note_foreign_failure() {
 }
 
 pub fn with_each_driver_call_failing_in_turn(make: Make) -> Result<()> {
-    const PAIRS: [(&str, &str); 8] = [
+    const PAIRS: [(&str, &str); 9] = [
         ("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"),
         ("cuCtxCreate", "cuCtxDestroy"),
-        ("cuStreamCreate", "cuStreamDestroy"),
+        ("cuGreenCtxCreate", "cuGreenCtxDestroy"),
+        ("StreamCreate", "cuStreamDestroy"),
         ("cuEventCreate", "cuEventDestroy"),
         ("cuMemAlloc", "cuMemFree"),
         ("cuMemPoolCreate", "cuMemPoolDestroy"),
@@ -342,7 +350,7 @@ pub fn with_each_driver_call_failing_in_turn(make: Make) -> Result<()> {
         let failed = made.iter().find(|call| call.result == UNKNOWN).unwrap().name;
         let was_reported =
             !std::mem::take(&mut *failures.lock().unwrap()).is_empty() | FOREIGN_FAILURE.swap(false, SeqCst);
-        let count = |prefix| made.iter().filter(|call| call.result == SUCCESS && call.name.starts_with(prefix)).count();
+        let count = |part| made.iter().filter(|call| call.result == SUCCESS && call.name.contains(part)).count();
         for (acquire, release) in PAIRS {
             assert!(
                 was_reported || count(acquire) == count(release),

@@ -2,10 +2,12 @@
 
 use super::cu::{get, must};
 use cuscope::{Context, DeviceBuffer, Function, LaunchConfig, Module, Result, Stream, args, sim};
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 pub const PTX: &str = include_str!("../../fixtures/kernels.ptx");
+pub const FEATURES: &str = include_str!("../../fixtures/features.ptx");
 /// How long `hold` waits at most, as the PTX spells it.
 const GATE_NANOSECONDS: &str = "60000000000";
 pub const ONE_THREAD: LaunchConfig = LaunchConfig::new([1; 3], [1; 3]);
@@ -132,4 +134,22 @@ pub fn take_the_faults_report() {
             &["kernel `poke`", "0x8, which is near no allocation"],
         );
     }
+}
+
+/// A kernel of `fixtures/features.ptx`.
+pub fn feature(name: &str, context: &Context) -> Result<Function> {
+    Module::load_in(FEATURES, context)?.function(name)
+}
+
+/// Queues the kernel `mark` with enough blocks to reach every multiprocessor that the stream has.
+pub fn mark(kernel: &Function, stream: &Stream) -> Result<DeviceBuffer<u32>> {
+    let mut marks = DeviceBuffer::zeroed_in(1024, stream)?;
+    // SAFETY: no device has so many multiprocessors.
+    unsafe { kernel.launch(stream, LaunchConfig::new([2048, 1, 1], [32, 1, 1]), args![&mut marks]) }?;
+    Ok(marks)
+}
+
+/// The multiprocessors that `mark` ran on.
+pub fn marked(marks: &DeviceBuffer<u32>) -> Result<HashSet<usize>> {
+    Ok(marks.to_vec()?.into_iter().enumerate().filter_map(|(number, mark)| (mark == 1).then_some(number)).collect())
 }
