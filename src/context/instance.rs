@@ -71,6 +71,7 @@ impl Release for ContextInstance {
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         let (driver, _hold) = held_driver()?;
+        self.streams.end_timelines()?;
         let was_reset = matches!(released, Err(Error::ContextLost));
         if was_reset {
             self.host_memory.release_after_reset(self.context_ref.id)?;

@@ -74,6 +74,13 @@ pub(crate) fn hold_back<T>(work: impl FnOnce() -> T) -> (T, Vec<DropFailure>) {
     (value, HELD_BACK.with(|held| held.replace(outer)).unwrap_or_default())
 }
 
+/// Runs work that takes locks, and reports its failures only once it has let go of them.
+pub(crate) fn postpone<T>(work: impl FnOnce() -> T) -> T {
+    let (value, failures) = hold_back(work);
+    failures.into_iter().for_each(|failure| report(failure.resource, failure.context, failure.error));
+    value
+}
+
 /// Whether this thread is inside `hold_back`. User code is there only when it is the hook.
 pub(crate) fn is_holding_back() -> bool {
     HELD_BACK.with(|held| held.borrow().is_some())

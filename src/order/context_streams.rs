@@ -89,6 +89,13 @@ impl ContextStreams {
         Ok(found_any)
     }
 
+    /// To be called before the context is given back. Pinned memory of other contexts may still know its timelines.
+    pub fn end_timelines(&self) -> Result<()> {
+        let timelines = self.timelines.lock()?.all();
+        timelines.iter().for_each(|timeline| timeline.end_with_context());
+        Ok(())
+    }
+
     /// Releases the default stream once it is idle, at the context's end.
     pub fn release(&mut self, current: Current<'_>) -> Result<Progress> {
         let Some(default) = self.default.get() else { return Ok(Progress::Done) };

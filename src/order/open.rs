@@ -22,7 +22,8 @@ impl OpenStream {
     /// `raw` must be a stream of the current context, which nothing else destroys before this is released.
     pub(super) unsafe fn new(current: Current<'_>, raw: RawStream, is_ours: bool, progress: StreamProgress) -> Self {
         // SAFETY: the caller's promise; the release retires or abandons the timeline before the stream can go.
-        let timeline = Arc::new(unsafe { Timeline::new(raw, current.id(), progress) });
+        // If that fails, the context's end does it.
+        let timeline = Arc::new(unsafe { Timeline::new(raw, current.context(), progress) });
         if !is_ours {
             timeline.share();
         }

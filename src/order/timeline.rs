@@ -2,12 +2,15 @@
 //!
 //! A buffer remembers the timelines of the streams that used it. It must not keep those streams alive,
 //! so a timeline outlives its stream, and an event at the end of the stream's work then stands in for it.
+//!
+//! Pinned memory is used by streams of any context, so the one who asks may be in another. A timeline then enters its
+//! own. It does not keep that alive either, but a context ends all its timelines before it goes.
 
 use super::clock::Stamp;
 use super::event::DriverEvent;
 use super::live::LiveStream;
 use super::progress::StreamProgress;
-use crate::driver::{Current, RawStream};
+use crate::driver::{ContextRef, Current, RawStream};
 use crate::error::{ContextId, Error, Result};
 use crate::release::Progress;
 use crate::sync::{Lock, RwLock, RwLockReadGuard};
@@ -72,7 +75,8 @@ struct Markers {
 #[repr(align(128))]
 pub(super) struct Timeline {
     pub progress: StreamProgress,
-    context: ContextId,
+    /// It may be used only under the lock of `state`, and only until that is `Ended`.
+    context: ContextRef,
     /// Held for reading around each use of the stream or of an event, so that neither is destroyed meanwhile.
     /// A forked child never takes it, since it gets no token and releases nothing.
     state: RwLock<State>,
@@ -82,7 +86,10 @@ pub(super) struct Timeline {
 impl Timeline {
     /// # Safety
     /// `raw` must be a stream of `context` that stays alive until `retire` or `abandon` has let go of it.
-    pub unsafe fn new(raw: RawStream, context: ContextId, progress: StreamProgress) -> Self {
+    /// The context must not be destroyed before the timeline has ended.
+    pub unsafe fn new(raw: RawStream, context: &ContextRef, progress: StreamProgress) -> Self {
+        // SAFETY: the caller's promise; it is not used once the timeline has ended.
+        let context = unsafe { ContextRef::new(context.raw(), context.id) };
         Self { progress, context, state: RwLock::new(State::Live(raw)), markers: Lock::default() }
     }
 
@@ -96,7 +103,7 @@ impl Timeline {
     }
 
     pub fn context(&self) -> ContextId {
-        self.context
+        self.context.id
     }
 
     fn state(&self) -> RwLockReadGuard<'_, State> {
@@ -105,9 +112,14 @@ impl Timeline {
 
     /// The handle that `State::Live` holds, for as long as that state is borrowed.
     fn live<'a>(&'a self, current: Current<'a>, raw: &'a RawStream) -> LiveStream<'a> {
-        current.assert_is(self.context);
+        current.assert_is(self.context.id);
         // SAFETY: the stream is alive until the state changes, by the promise of `new`.
         unsafe { LiveStream::new(current, *raw, &self.progress) }
+    }
+
+    /// Runs `work` with this timeline's context current. The caller holds `state`, and has seen that it is not `Ended`.
+    fn in_own_context<T>(&self, current: Current<'_>, work: impl FnOnce(Current<'_>) -> Result<T>) -> Result<T> {
+        if current.id() == self.context.id { work(current) } else { self.context.run(work) }
     }
 
     /// Makes all later work on `waiter` come after this stream's work up to `stamp`.
@@ -125,11 +137,11 @@ impl Timeline {
             State::Live(raw) => {
                 let marker = &mut self.markers.lock()?.for_streams;
                 if marker.covers < stamp {
-                    marker.record(self.live(current, raw))?;
+                    self.in_own_context(current, |own| marker.record(self.live(own, raw)))?;
                 }
-                marker.event.as_ref().map_or(Ok(()), |event| waiter.wait_for(event, current.context()))
+                marker.event.as_ref().map_or(Ok(()), |event| waiter.wait_for(event, &self.context))
             }
-            State::Draining(end) => waiter.wait_for(end, current.context()),
+            State::Draining(end) => waiter.wait_for(end, &self.context),
             State::Ended(outcome) => outcome.clone(),
         }
     }
@@ -140,21 +152,30 @@ impl Timeline {
             return Ok(());
         }
         match &*self.state() {
-            State::Live(raw) => self.live(current, raw).synchronize(),
-            State::Draining(end) => end.synchronize(current).map(|()| self.progress.note_done(Stamp::END_OF_STREAM)),
+            State::Live(raw) => self.in_own_context(current, |own| self.live(own, raw).synchronize()),
+            State::Draining(end) => {
+                self.in_own_context(current, |own| end.synchronize(own))?;
+                self.progress.note_done(Stamp::END_OF_STREAM);
+                Ok(())
+            }
             State::Ended(outcome) => outcome.clone(),
         }
     }
 
     /// Says without blocking whether the work up to `stamp` is done. It cannot ruin a capture.
     pub fn poll(&self, current: Current<'_>, stamp: Stamp) -> Result<bool> {
-        let progress = &self.progress;
-        if progress.is_done(stamp) {
+        if self.progress.is_done(stamp) {
             return Ok(true);
         }
-        let state = self.state();
-        let mut markers = self.markers.lock()?;
-        match &*state {
+        match &*self.state() {
+            State::Ended(outcome) => outcome.clone().map(|()| self.progress.is_done(stamp)),
+            state => self.in_own_context(current, |own| self.ask_the_driver(own, state, stamp)),
+        }
+    }
+
+    fn ask_the_driver(&self, current: Current<'_>, state: &State, stamp: Stamp) -> Result<bool> {
+        let (progress, mut markers) = (&self.progress, self.markers.lock()?);
+        match state {
             State::Live(raw) => {
                 let stream = self.live(current, raw);
                 // On a shared stream a capture could begin at any moment, so it is watched only through events.
@@ -224,5 +245,13 @@ impl Timeline {
             self.progress.note_done(Stamp::END_OF_STREAM);
         }
         *self.state.write().unwrap_or_else(PoisonError::into_inner) = State::Ended(drained);
+    }
+
+    /// Ends the timeline if its stream's release has not, because the context is about to go.
+    pub fn end_with_context(&self) {
+        let has_ended = matches!(*self.state(), State::Ended(_));
+        if !has_ended {
+            self.abandon(Err(Error::ContextLost));
+        }
     }
 }

@@ -22,7 +22,7 @@ use super::live::LiveStream;
 use super::open::OpenStream;
 use super::timeline::Timeline;
 use crate::driver::Current;
-use crate::error::Result;
+use crate::error::{Result, hook};
 use crate::sync::Lock;
 use smallvec::SmallVec;
 use std::collections::HashMap;
@@ -216,7 +216,7 @@ impl Uses {
 /// Streams, each with the stamp that it has to reach.
 type Conflicts = SmallVec<[(Arc<Timeline>, Stamp); 3]>;
 
-/// The record of who has used a piece of memory. All those streams are of the memory's context.
+/// The record of who has used a piece of memory. For device memory, all those streams are of its context.
 #[derive(Default)]
 pub(crate) struct Usage(Lock<Uses>);
 
@@ -239,7 +239,7 @@ impl Usage {
     /// lock held. Hence this is in relaxed capture mode even where its caller is not.
     #[cold]
     fn claim_and_wait(&self, current: Current<'_>, stream: &OpenStream, access: Access, stamp: Stamp) -> Result<()> {
-        current.relaxed(|current| self.0.lock()?.claim_and_wait(current, stream, access, stamp))
+        hook::postpone(|| current.relaxed(|current| self.0.lock()?.claim_and_wait(current, stream, access, stamp)))
     }
 
     /// Orders `stream` for an access that other code may queue on it at any time from now on.
@@ -262,7 +262,7 @@ impl Usage {
     /// Asks the driver, without blocking, whether every use is done.
     pub fn poll(&self, current: Current<'_>) -> Result<bool> {
         for (timeline, stamp) in self.conflicts(Access::Write)? {
-            if !timeline.poll(current, stamp)? {
+            if !hook::postpone(|| timeline.poll(current, stamp))? {
                 return Ok(false);
             }
         }
@@ -273,7 +273,7 @@ impl Usage {
     pub fn wait(&self, current: Current<'_>, access: Access, except: Option<&OpenStream>) -> Result<()> {
         for (timeline, stamp) in self.conflicts(access)? {
             if !except.is_some_and(|stream| Arc::ptr_eq(&stream.timeline, &timeline)) {
-                timeline.wait(current, stamp)?;
+                hook::postpone(|| timeline.wait(current, stamp))?;
             }
         }
         Ok(())
