@@ -76,7 +76,10 @@ pub use context::{Context, Device};
 pub use error::hook::{DropFailure, set_drop_hook};
 pub use error::{ContextId, Error, Result};
 pub use kernel::{Function, KernelArg, LaunchConfig, Module};
-pub use memory::{BufferPool, DeviceBuffer, DeviceView, DeviceViewMut, PinnedBuffer, Place};
+pub use memory::{
+    BufferPool, CopySource, CopyTarget, DeviceBuffer, DeviceView, DeviceViewMut, PinnedBuffer, PinnedView,
+    PinnedViewMut, Place, Rows,
+};
 pub use release::finish_releases;
 pub use scope::{BoundMut, BoundRef, ContextBound, ContextGuard, FutureExt, InContext, outside_scopes};
 pub use stream::{Done, Event, Partition, Stream};

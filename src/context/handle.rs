@@ -160,20 +160,6 @@ impl Context {
             Err(Error::WrongContext { resource, owner: owner.id(), used_in: self.id() })
         }
     }
-
-    /// Lets this context, which is current, reach `peer`'s plain allocations directly, if a copy is about
-    /// to read one and the devices allow it. Copies work without that, so a refusal is no error.
-    pub(crate) fn try_peer_access(&self, current: Current<'_>, peer: &Self, reads_plain_memory: impl FnOnce() -> bool) {
-        let Ok(mut tried) = self.0.peers.lock() else { return };
-        if self.device() == peer.device() || tried.contains(&peer.id()) || !reads_plain_memory() {
-            return;
-        }
-        tried.push(peer.id());
-        if matches!(current.can_access_peer(self.device().raw, peer.device().raw), Ok(1..)) {
-            // SAFETY: `peer` keeps its handle from being destroyed.
-            let _ = unsafe { current.enable_peer_access(peer.context_ref().raw(), 0) };
-        }
-    }
 }
 
 impl PartialEq for Context {

@@ -4,6 +4,7 @@ mod device;
 mod handle;
 mod instance;
 mod memory;
+mod peers;
 
 pub use device::Device;
 pub use handle::Context;

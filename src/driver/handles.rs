@@ -109,3 +109,34 @@ pub(crate) struct Multiprocessors {
     pub count: u32,
     rest: [u32; 11],
 }
+
+/// `CUDA_MEMCPY2D`.
+#[repr(C)]
+pub(crate) struct Copy2d {
+    pub source: Copy2dSide,
+    pub target: Copy2dSide,
+    pub row_bytes: usize,
+    pub rows: usize,
+}
+
+/// The fields of `CUDA_MEMCPY2D` that start with `src`, or with `dst`.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Copy2dSide {
+    first_byte_and_row: [usize; 2],
+    memory_type: i32,
+    host: usize,
+    device: u64,
+    array: usize,
+    pitch: usize,
+}
+
+impl Copy2dSide {
+    pub fn on_host(address: u64, pitch: usize) -> Self {
+        Self { memory_type: 1, host: address as usize, pitch, ..Self::default() }
+    }
+
+    pub fn on_device(address: u64, pitch: usize) -> Self {
+        Self { memory_type: 2, device: address, pitch, ..Self::default() }
+    }
+}

@@ -106,6 +106,7 @@ table! {
         [unsafe] destroy_green_context = cuGreenCtxDestroy(green: RawGreenContext) since 12040;
 
         [unsafe] free = cuMemFree_v2(address: DevicePtr);
+        [] device_pool = cuDeviceGetMemPool(; pool: RawPool; device: RawDevice);
         [unsafe] create_pool = cuMemPoolCreate(; pool: RawPool; properties: *const PoolProperties);
         [unsafe] destroy_pool = cuMemPoolDestroy(pool: RawPool);
         [unsafe] set_pool_access = cuMemPoolSetAccess(pool: RawPool, grants: *const PoolAccess, count: usize);
@@ -127,6 +128,9 @@ table! {
         [unsafe] register_host = cuMemHostRegister_v2(start: *mut u8, bytes: usize, flags: u32);
         [unsafe] unregister_host = cuMemHostUnregister(start: *mut u8);
         [unsafe] fill_bytes = cuMemsetD8Async(to: DevicePtr, value: u8, bytes: usize, stream: RawStream);
+        [unsafe] fill_16_bits = cuMemsetD16Async(to: DevicePtr, value: u16, count: usize, stream: RawStream);
+        [unsafe] fill_32_bits = cuMemsetD32Async(to: DevicePtr, value: u32, count: usize, stream: RawStream);
+        [unsafe] copy_2d = cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: RawStream);
         [unsafe] upload = cuMemcpyHtoDAsync_v2(to: DevicePtr, from: *const u8, bytes: usize, stream: RawStream);
         [unsafe] download = cuMemcpyDtoHAsync_v2(to: *mut u8, from: DevicePtr, bytes: usize, stream: RawStream);
         [unsafe] copy = cuMemcpyDtoDAsync_v2(to: DevicePtr, from: DevicePtr, bytes: usize, stream: RawStream);

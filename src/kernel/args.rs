@@ -47,7 +47,7 @@ macro_rules! memory_arguments {
             #[inline]
             fn argument(&self) -> Argument<'_> {
                 let $this = self;
-                let (bytes, extent) = (bytemuck::bytes_of(&$address.0), $len * size_of::<T>());
+                let (bytes, extent) = (bytemuck::bytes_of(&$address), $len * size_of::<T>());
                 Argument { bytes, memory: Some(($allocation, Access::$access)), extent }
             }
         }
@@ -55,13 +55,13 @@ macro_rules! memory_arguments {
 }
 
 memory_arguments! {
-    &DeviceBuffer<T>: Read, |buffer| &buffer.allocation, buffer.allocation.address, buffer.len();
-    &mut DeviceBuffer<T>: Write, |buffer| &buffer.allocation, buffer.allocation.address, buffer.len();
-    DeviceView<'_, T>: Read, |view| view.allocation, view.address, view.len();
-    &DeviceView<'_, T>: Read, |view| view.allocation, view.address, view.len();
-    &DeviceViewMut<'_, T>: Read, |view| view.0.allocation, view.0.address, view.len();
-    DeviceViewMut<'_, T>: Write, |view| view.0.allocation, view.0.address, view.len();
-    &mut DeviceViewMut<'_, T>: Write, |view| view.0.allocation, view.0.address, view.len();
+    &DeviceBuffer<T>: Read, |buffer| &buffer.allocation, buffer.allocation.address.0, buffer.len();
+    &mut DeviceBuffer<T>: Write, |buffer| &buffer.allocation, buffer.allocation.address.0, buffer.len();
+    DeviceView<'_, T>: Read, |view| view.allocation, view.extent.address, view.len();
+    &DeviceView<'_, T>: Read, |view| view.allocation, view.extent.address, view.len();
+    &DeviceViewMut<'_, T>: Read, |view| view.0.allocation, view.0.extent.address, view.len();
+    DeviceViewMut<'_, T>: Write, |view| view.0.allocation, view.0.extent.address, view.len();
+    &mut DeviceViewMut<'_, T>: Write, |view| view.0.allocation, view.0.extent.address, view.len();
 }
 
 /// Runs a launch's driver call. On the simulator, the kernel is then held to what its arguments allow.

@@ -1,5 +1,6 @@
 //! Device memory as bytes: getting it for a stream, and giving it back.
 
+use super::HeldPlace;
 use super::pool::FreeList;
 use crate::context::{Block, Context, DeviceBlock, Request};
 use crate::driver::ContextRef;
@@ -83,6 +84,14 @@ impl Allocation {
     #[inline]
     pub fn context(&self) -> &Context {
         self.stream().context()
+    }
+
+    /// The pool or stream that it was allocated from.
+    pub fn place(&self) -> HeldPlace {
+        match &self.source {
+            Source::BufferPool(free_list, ..) => HeldPlace::Pool(free_list.clone()),
+            source => HeldPlace::Stream(source.stream().clone()),
+        }
     }
 
     /// The memory, as something that an operation reads or writes.

@@ -83,6 +83,14 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(Self::new(allocation, len, leak_record))
     }
 
+    /// Like [`try_clone`](Self::try_clone), in the given place, which may be of another context.
+    #[track_caller]
+    pub fn try_clone_in(&self, place: &impl Place) -> Result<Self> {
+        // SAFETY: all of it is written before it is returned.
+        let mut clone = unsafe { Self::uninitialized_in(self.len, place) }?;
+        clone.copy_from(self).map(|()| clone)
+    }
+
     /// Uses device memory that other code owns, such as a PyTorch tensor's. cuscope never frees it.
     ///
     /// Our uses come after the work that is queued on `stream` so far. When the buffer is dropped,

@@ -1,107 +1,201 @@
 //! Copies between device, pinned and ordinary memory.
 
-use super::{DeviceView, DeviceViewMut, PinnedBuffer};
+use super::sides::sealed::{Side, Source as _, Target as _};
+use super::sides::{CopySource, CopyTarget, Memory};
+use super::{Allocation, DeviceBuffer, Rows};
+use crate::driver::{Copy2d, Copy2dSide, DevicePtr};
 use crate::error::{Error, Result};
-use crate::order::Access::{Read, Write};
+use crate::order::Access::{self, Read, Write};
 use crate::order::LiveStream;
-use crate::stream::{Event, Operation, Stream};
+use crate::stream::{Event, Operand, Operation, Stream};
 use bytemuck::Pod;
+use smallvec::SmallVec;
+use std::ptr::with_exposed_provenance_mut;
 
-fn same_length(to: usize, from: usize) -> Result<()> {
-    if to == from { Ok(()) } else { Err(Error::LengthMismatch { from, to }) }
-}
+/// `CU_DEVICE_ATTRIBUTE_MAX_PITCH`, on every device that CUDA 12 supports.
+const LONGEST_PITCH: usize = i32::MAX as usize;
 
-/// Skips the driver's call for a copy of nothing, whose addresses may be null.
-fn unless_empty(
-    bytes: usize,
-    copy: impl FnOnce(LiveStream<'_>) -> Result<()>,
-) -> impl FnOnce(LiveStream<'_>) -> Result<()> {
-    move |stream| if bytes == 0 { Ok(()) } else { copy(stream) }
-}
-
-pub(super) fn from_slice<T: Pod>(DeviceViewMut(to): DeviceViewMut<'_, T>, from: &[T]) -> Result<()> {
-    same_length(to.len(), from.len())?;
-    let upload = unless_empty(to.bytes(), |stream| {
-        // SAFETY: both sides have that size, and the copy ends before the slice's borrow does.
-        unsafe { stream.current().upload(to.address, from.as_ptr().cast(), to.bytes(), stream.raw()) }
-    });
-    to.allocation.stream().submit(Operation::BlockingCopy, &[to.allocation.operand(Write)], upload)
-}
-
-pub(super) fn to_slice<T: Pod>(to: &mut [T], from: DeviceView<'_, T>) -> Result<()> {
-    same_length(to.len(), from.len())?;
-    let download = unless_empty(from.bytes(), |stream| {
-        // SAFETY: both sides have that size, any bytes make a `T`, and the copy ends before the borrow does.
-        unsafe { stream.current().download(to.as_mut_ptr().cast(), from.address, from.bytes(), stream.raw()) }
-    });
-    from.allocation.stream().submit(Operation::BlockingCopy, &[from.allocation.operand(Read)], download)
-}
-
-pub(super) fn from_pinned<T: Pod>(
-    DeviceViewMut(to): DeviceViewMut<'_, T>,
-    from: &PinnedBuffer<T>,
-    on: &Stream,
-) -> Result<()> {
-    same_length(to.len(), from.len())?;
-    let upload = unless_empty(to.bytes(), |stream| {
-        // SAFETY: both sides have that size, and both track this use.
-        unsafe { stream.current().upload(to.address, from.start(), to.bytes(), stream.raw()) }
-    });
-    on.submit(Operation::Copy, &[to.allocation.operand(Write), from.operand(Read)], upload)
-}
-
-pub(super) fn to_pinned<T: Pod>(to: &mut PinnedBuffer<T>, from: DeviceView<'_, T>, on: &Stream) -> Result<()> {
-    same_length(to.len(), from.len())?;
-    let download = unless_empty(from.bytes(), |stream| {
-        // SAFETY: both sides have that size, any bytes make a `T`, and both track this use.
-        unsafe { stream.current().download(to.start(), from.address, from.bytes(), stream.raw()) }
-    });
-    on.submit(Operation::Copy, &[from.allocation.operand(Read), to.operand(Write)], download)
-}
-
-pub(super) fn between<T: Pod>(
-    DeviceViewMut(to): DeviceViewMut<'_, T>,
-    from: DeviceView<'_, T>,
-    on: &Stream,
-) -> Result<()> {
-    same_length(to.len(), from.len())?;
-    if from.context() != to.context() {
-        return between_contexts(to, from, on);
+impl Stream {
+    /// Copies between any two kinds of memory of the same length, of which at least one is on a device.
+    ///
+    /// The stream must be of the target's context, or for a copy to the host, of the source's. A device source and
+    /// pinned memory may be of any context. A copy to or from a slice has finished when this returns. Others only queue.
+    ///
+    /// ```
+    /// # cuscope::sim::install()?;
+    /// # use cuscope::{Context, DeviceBuffer, PinnedBuffer, Stream};
+    /// # let stream = Stream::new_in(&Context::primary(0)?)?;
+    /// let mut staging = PinnedBuffer::<u32>::zeroed_in(4096, &stream)?;
+    /// let mut tokens = DeviceBuffer::zeroed_in(16, &stream)?;
+    /// staging.as_mut_slice()?[..16].fill(7);
+    /// stream.copy(&mut tokens, &staging.slice(..16)?)?;
+    /// assert_eq!(tokens.to_vec()?, [7; 16]);
+    /// # Ok::<(), cuscope::Error>(())
+    /// ```
+    pub fn copy<T: Pod>(
+        &self,
+        target: &mut (impl CopyTarget<T> + ?Sized),
+        source: &(impl CopySource<T> + ?Sized),
+    ) -> Result<()> {
+        let (to, from) = (target.target(), source.source());
+        if to.extent.len != from.extent.len {
+            return Err(Error::LengthMismatch { from: from.extent.len, to: to.extent.len });
+        }
+        copy(to, from, Rows::one(to.extent.len), self)
     }
-    let copy = unless_empty(to.bytes(), |stream| {
-        // SAFETY: both sides have that size and track this use, and an exclusive borrow overlaps nothing.
-        unsafe { stream.current().copy(to.address, from.address, to.bytes(), stream.raw()) }
-    });
-    on.submit(Operation::Copy, &[to.allocation.operand(Write), from.allocation.operand(Read)], copy)
+
+    /// Like [`copy`](Self::copy), for rows with gaps between them. The first row is at the start of each side, and
+    /// what lies in the target's gaps stays as it is.
+    ///
+    /// ```
+    /// # cuscope::sim::install()?;
+    /// # use cuscope::{Context, DeviceBuffer, Rows, Stream};
+    /// # let stream = Stream::new_in(&Context::primary(0)?)?;
+    /// let matrix = [1, 2, 3, 4,
+    ///               5, 6, 7, 8];
+    /// let mut right_half = DeviceBuffer::zeroed_in(4, &stream)?;
+    /// stream.copy_rows(&mut right_half, &matrix[2..], Rows { count: 2, len: 2, source_stride: 4, target_stride: 2 })?;
+    /// assert_eq!(right_half.to_vec()?, [3, 4, 7, 8]);
+    /// # Ok::<(), cuscope::Error>(())
+    /// ```
+    ///
+    /// Between contexts, a side with gaps goes through a temporary buffer on its device.
+    ///
+    /// # Errors
+    /// If the rows overlap on a side, or do not fit in it.
+    pub fn copy_rows<T: Pod>(
+        &self,
+        target: &mut (impl CopyTarget<T> + ?Sized),
+        source: &(impl CopySource<T> + ?Sized),
+        rows: Rows,
+    ) -> Result<()> {
+        let (to, from) = (target.target(), source.source());
+        rows.check(to.extent.len, from.extent.len)?;
+        copy(to, from, rows.joined(), self)
+    }
 }
 
-/// The copy runs on `on`, in the target's context. But the source must not remember a stream of a context
-/// that it does not keep alive, so its own stream stands in as the reader:
+impl<'a> Memory<'a> {
+    fn operand(self, access: Access) -> Option<Operand<'a>> {
+        match self {
+            Self::Device(allocation) => Some(allocation.operand(access)),
+            Self::Pinned(pages) => Some(pages.operand(access)),
+            Self::Slice => None,
+        }
+    }
+}
+
+/// The rows fit in both sides, and `to` is borrowed exclusively.
+fn copy<T: Pod>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows, on: &Stream) -> Result<()> {
+    let operation = match (to.memory, from.memory) {
+        (Memory::Device(target), Memory::Device(source)) if target.context() != source.context() => {
+            return between_contexts((target, to), (source, from), rows, on);
+        }
+        (Memory::Device(_), Memory::Slice) | (Memory::Slice, Memory::Device(_)) => Operation::BlockingCopy,
+        (Memory::Device(_), _) | (_, Memory::Device(_)) => Operation::Copy,
+        _ => return Err(Error::invalid("both sides of the copy are on the host: copy between their slices")),
+    };
+    let operands: SmallVec<[Operand<'_>; 2]> =
+        [to.memory.operand(Write), from.memory.operand(Read)].into_iter().flatten().collect();
+    on.submit(operation, &operands, |stream| {
+        for side in [to, from] {
+            if let Memory::Pinned(pages) = side.memory {
+                pages.verify_for(stream.current())?;
+            }
+        }
+        // SAFETY: the rows fit, and a slice's copy ends before its borrow does. The other sides track this use.
+        unsafe { queue_rows(stream, to, from, rows) }
+    })
+}
+
+/// # Safety
+/// The stream may write the rows of `to` and read those of `from`. At least one side is on the device.
+unsafe fn queue_rows<T: Pod>(stream: LiveStream<'_>, to: Side<'_, T>, from: Side<'_, T>, rows: Rows) -> Result<()> {
+    let (current, stream) = (stream.current(), stream.raw());
+    let [row_bytes, to_pitch, from_pitch] =
+        [rows.len, rows.target_stride, rows.source_stride].map(|elements| elements * size_of::<T>());
+    let is_on_device = |side: Side<'_, T>| matches!(side.memory, Memory::Device(_));
+    if row_bytes == 0 {
+        // The addresses may be null.
+        return Ok(());
+    }
+    if rows.count > 1 && to_pitch.max(from_pitch) <= LONGEST_PITCH {
+        let describe = |side: Side<'_, T>, pitch: usize| match is_on_device(side) {
+            true => Copy2dSide::on_device(side.extent.address, pitch),
+            false => Copy2dSide::on_host(side.extent.address, pitch),
+        };
+        let (source, target) = (describe(from, from_pitch), describe(to, to_pitch));
+        // SAFETY: the caller's promise; the description is a temporary that lives through the call.
+        return unsafe { current.copy_2d(&Copy2d { source, target, row_bytes, rows: rows.count }, stream) };
+    }
+    for row in 0..rows.count {
+        let target = DevicePtr(to.extent.address).offset(row * to_pitch);
+        let source = DevicePtr(from.extent.address).offset(row * from_pitch);
+        let on_host = |address: DevicePtr| with_exposed_provenance_mut::<u8>(address.0 as usize);
+        // SAFETY: the caller's promise; any bytes make a `T`.
+        unsafe {
+            match (is_on_device(to), is_on_device(from)) {
+                (true, true) => current.copy(target, source, row_bytes, stream),
+                (true, false) => current.upload(target, on_host(source), row_bytes, stream),
+                (false, _) => current.download(on_host(target), source, row_bytes, stream),
+            }
+        }?;
+    }
+    Ok(())
+}
+
+/// A side that is on a device, with its memory.
+type DeviceSide<'a, T> = (&'a Allocation, Side<'a, T>);
+
+/// The driver copies one run of bytes between contexts, so rows are packed before and unpacked after.
+fn between_contexts<T: Pod>(
+    (target, to): DeviceSide<'_, T>,
+    (source, from): DeviceSide<'_, T>,
+    rows: Rows,
+    on: &Stream,
+) -> Result<()> {
+    on.context().must_own("buffer", target.context())?;
+    let total = rows.count * rows.len;
+    // SAFETY: each of the two uses below writes all of it first.
+    let temporary = |stream: &Stream| unsafe { DeviceBuffer::<T>::uninitialized_in(total, stream) };
+    if rows.source_stride != rows.len {
+        let mut packed = temporary(source.stream())?;
+        copy(packed.target(), from, Rows { target_stride: rows.len, ..rows }, source.stream())?;
+        copy(to, packed.source(), Rows { source_stride: rows.len, ..rows }.joined(), on)
+    } else if rows.target_stride != rows.len {
+        let mut packed = temporary(on)?;
+        copy(packed.target(), from, Rows::one(total), on)?;
+        copy(to, packed.source(), rows, on)
+    } else {
+        let (to, from) = (DevicePtr(to.extent.address), DevicePtr(from.extent.address));
+        copy_to_peer((target, to), (source, from), total * size_of::<T>(), on)
+    }
+}
+
+/// The copy runs on `on`, in the target's context. The source's own stream stands in as the reader, so
+/// that the source stays usable if the other context is reset:
 ///
 /// ```text
 /// the source's stream:   record `ready`                                         wait for `copied`
 /// on:                                     wait for `ready`, copy, record `copied`
 /// ```
-fn between_contexts<T: Pod>(to: DeviceView<'_, T>, from: DeviceView<'_, T>, on: &Stream) -> Result<()> {
-    let (target, source) = (to.allocation, from.allocation);
-    on.context().must_own("buffer", target.context())?;
+fn copy_to_peer(
+    (target, to): (&Allocation, DevicePtr),
+    (source, from): (&Allocation, DevicePtr),
+    bytes: usize,
+    on: &Stream,
+) -> Result<()> {
     let (target_context, source_context) = (target.context().context_ref(), source.context().context_ref());
     let (ready, copied) = (Event::new_in(source.context())?, Event::new_in(target.context())?);
-    let copy = unless_empty(to.bytes(), |stream| {
+    let copy = |stream: LiveStream<'_>| {
+        if bytes == 0 {
+            return Ok(());
+        }
         let current = stream.current();
         target.context().try_peer_access(current, source.context(), || source.is_plain(current));
         // SAFETY: both sides have that size and track this use, and waiting for `ready` has verified the source's context.
-        unsafe {
-            current.copy_peer(
-                to.address,
-                target_context.raw(),
-                from.address,
-                source_context.raw(),
-                to.bytes(),
-                stream.raw(),
-            )
-        }
-    });
+        unsafe { current.copy_peer(to, target_context.raw(), from, source_context.raw(), bytes, stream.raw()) }
+    };
 
     source.stream().submit(Operation::Copy, &[source.operand(Read)], |stream| stream.record(ready.driver_event()))?;
     on.submit(Operation::Copy, &[target.operand(Write)], |stream| {

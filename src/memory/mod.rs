@@ -3,18 +3,27 @@
 mod allocation;
 mod buffer;
 mod copy;
+mod extent;
+mod fill;
 mod pinned;
+mod pinned_view;
 mod place;
 mod pool;
+mod rows;
+mod sides;
 mod view;
 
 pub(crate) use allocation::Allocation;
 pub use buffer::DeviceBuffer;
+pub(crate) use extent::Extent;
 pub use pinned::PinnedBuffer;
+pub use pinned_view::{PinnedView, PinnedViewMut};
 pub(crate) use place::HeldPlace;
 pub use place::Place;
 pub(crate) use place::sealed::PlaceKind;
 pub use pool::BufferPool;
+pub use rows::Rows;
+pub use sides::{CopySource, CopyTarget};
 pub use view::{DeviceView, DeviceViewMut};
 
 use crate::error::{Error, Result};

@@ -1,6 +1,6 @@
 //! `PinnedBuffer`: host memory that the device can copy directly.
 
-use super::{Place, size_in_bytes};
+use super::{Extent, PinnedView, PinnedViewMut, Place, size_in_bytes};
 use crate::context::{Context, HostBlock, Request, page_size};
 use crate::driver::{ContextRef, Current};
 use crate::error::{Error, Result};
@@ -10,8 +10,10 @@ use crate::stream::Operand;
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::RangeBounds;
 
-/// An array in page-locked host memory, which the device can copy while kernels run.
+/// An array in page-locked host memory, which the device can copy while kernels run. One context pins
+/// it, and the streams of any context can copy it.
 ///
 /// The elements are reached only through [`as_slice`](Self::as_slice) and
 /// [`as_mut_slice`](Self::as_mut_slice), which wait for the copies in flight. A drop does not wait:
@@ -36,11 +38,30 @@ pub struct PinnedBuffer<T: Pod> {
     elements: PhantomData<T>,
 }
 
-struct Pages {
+pub(super) struct Pages {
     /// `None` for a buffer of no bytes.
     block: Option<HostBlock>,
     usage: Usage,
     context: Context,
+}
+
+impl Pages {
+    pub fn operand(&self, access: Access) -> Operand<'_> {
+        Operand::host_memory(&self.usage, access)
+    }
+
+    /// Checks that the memory is still pinned, for a copy in any context.
+    pub fn verify_for(&self, current: Current<'_>) -> Result<()> {
+        if current.id() == self.context.id() { Ok(()) } else { self.context_ref().verify(&current) }
+    }
+
+    /// Blocks until the host may make an access.
+    pub fn wait(&self, access: Access) -> Result<()> {
+        match self.usage.is_free_for(access)? {
+            true => Ok(()),
+            false => self.context.run(|current| self.usage.wait(current, access, None)),
+        }
+    }
 }
 
 impl Release for Pages {
@@ -83,7 +104,7 @@ impl Release for Pages {
 }
 
 impl<T: Pod> PinnedBuffer<T> {
-    /// Like [`zeroed`](Self::zeroed), for the context of the given place.
+    /// Like [`zeroed`](Self::zeroed), pinned by the context of the given place.
     #[track_caller]
     pub fn zeroed_in(len: usize, place: &impl Place) -> Result<Self> {
         // SAFETY: the buffer has room for `len` elements, all are written, and zeros are a valid `T`.
@@ -94,7 +115,7 @@ impl<T: Pod> PinnedBuffer<T> {
         }
     }
 
-    /// Like [`from_slice`](Self::from_slice), for the context of the given place.
+    /// Like [`from_slice`](Self::from_slice), pinned by the context of the given place.
     #[track_caller]
     pub fn from_slice_in(source: &[T], place: &impl Place) -> Result<Self> {
         // SAFETY: the buffer is new, has room for as many elements, and all are written.
@@ -134,25 +155,35 @@ impl<T: Pod> PinnedBuffer<T> {
     /// Once this or the stream's `synchronize` or `done` has seen the copies end, it makes no driver
     /// call, so what the buffer holds then survives a reset.
     pub fn as_slice(&self) -> Result<&[T]> {
-        self.wait(Access::Read)?;
-        // SAFETY: the memory is ours, aligned and initialized. No copy is writing it, and queuing
-        // one needs `&mut self`.
-        Ok(unsafe { std::slice::from_raw_parts(self.start().cast(), self.len) })
+        self.view().as_slice()
     }
 
     /// The elements, once all copies from and into them are done.
     pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
-        self.wait(Access::Write)?;
-        // SAFETY: the memory is ours, aligned and initialized. No copy is using it, and queuing one
-        // needs a borrow of `self`.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.start().cast(), self.len) })
+        self.view_mut().into_mut_slice()
     }
 
-    fn wait(&self, access: Access) -> Result<()> {
-        match self.pages.usage.is_free_for(access)? {
-            true => Ok(()),
-            false => self.context().run(|current| self.pages.usage.wait(current, access, None)),
-        }
+    /// A shared view of the whole buffer.
+    pub fn view(&self) -> PinnedView<'_, T> {
+        PinnedView { pages: &self.pages, extent: Extent::new(self.start().expose_provenance() as u64, self.len) }
+    }
+
+    /// A mutable view of the whole buffer.
+    pub fn view_mut(&mut self) -> PinnedViewMut<'_, T> {
+        PinnedViewMut(self.view())
+    }
+
+    /// A shared view of a range of the elements, for [`Stream::copy`](crate::Stream::copy).
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`] where slicing would panic.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<PinnedView<'_, T>> {
+        self.view().slice(range)
+    }
+
+    /// Like [`slice`](Self::slice), for a mutable view.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<PinnedViewMut<'_, T>> {
+        self.view_mut().into_slice(range)
     }
 
     /// The number of elements.
@@ -165,7 +196,7 @@ impl<T: Pod> PinnedBuffer<T> {
         self.len == 0
     }
 
-    /// The context that the memory is pinned for.
+    /// The context that has pinned the memory.
     pub fn context(&self) -> &Context {
         &self.pages.context
     }
@@ -179,15 +210,11 @@ impl<T: Pod> PinnedBuffer<T> {
         self.pages.close()
     }
 
-    pub(super) fn start(&self) -> *mut u8 {
+    fn start(&self) -> *mut u8 {
         match self.pages.block {
             Some(block) => block.start().map_addr(|address| address.next_multiple_of(align_of::<T>())),
             None => std::ptr::dangling_mut::<T>().cast(),
         }
-    }
-
-    pub(super) fn operand(&self, access: Access) -> Operand<'_> {
-        Operand::memory(Pages::NAME, self.context(), &self.pages.usage, access)
     }
 }
 

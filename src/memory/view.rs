@@ -1,23 +1,19 @@
 //! Views of part of a buffer, and the methods that buffers and views have in common.
 
-use super::{Allocation, DeviceBuffer, PinnedBuffer, copy};
+use super::{Allocation, DeviceBuffer, Extent, PinnedBuffer, fill};
 use crate::context::Context;
-use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
 use crate::order::Access;
 use crate::stream::{Operation, Stream};
 use bytemuck::Pod;
 use std::fmt;
-use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 
 /// A shared borrow of part of a [`DeviceBuffer`], for copies and launches.
 #[derive(Clone, Copy)]
 pub struct DeviceView<'a, T: Pod> {
     pub(crate) allocation: &'a Allocation,
-    pub(crate) address: DevicePtr,
-    len: usize,
-    elements: PhantomData<&'a [T]>,
+    pub(crate) extent: Extent<T>,
 }
 
 /// An exclusive borrow of part of a [`DeviceBuffer`], for copies and launches.
@@ -28,7 +24,7 @@ pub struct DeviceViewMut<'a, T: Pod>(pub(crate) DeviceView<'a, T>);
 impl<'a, T: Pod> DeviceView<'a, T> {
     #[inline]
     pub(super) fn whole(allocation: &'a Allocation, len: usize) -> Self {
-        Self { allocation, address: allocation.address, len, elements: PhantomData }
+        Self { allocation, extent: Extent::new(allocation.address.0, len) }
     }
 
     #[inline]
@@ -36,50 +32,79 @@ impl<'a, T: Pod> DeviceView<'a, T> {
         *self
     }
 
-    pub(super) fn bytes(self) -> usize {
-        self.len * size_of::<T>()
+    fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        Ok(Self { extent: self.extent.part(range)?, ..self })
     }
 
-    fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => Some(start),
-            Bound::Excluded(start) => start.checked_add(1),
-            Bound::Unbounded => Some(0),
-        };
-        let end = match range.end_bound() {
-            Bound::Included(end) => end.checked_add(1),
-            Bound::Excluded(&end) => Some(end),
-            Bound::Unbounded => Some(self.len),
-        };
-        match start.zip(end).filter(|&(start, end)| start <= end && end <= self.len) {
-            Some((start, end)) => {
-                Ok(Self { address: self.address.offset(start * size_of::<T>()), len: end - start, ..self })
-            }
-            None => Err(Error::OutOfRange {
-                start: start.unwrap_or(usize::MAX),
-                end: end.unwrap_or(usize::MAX),
-                len: self.len,
-            }),
-        }
+    /// Views of the elements before `middle`, and of the rest.
+    pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
+        Ok((self.part(..middle)?, self.part(middle..)?))
+    }
+
+    /// The same bytes, as elements of another type.
+    ///
+    /// # Errors
+    /// If the bytes are not a whole number of them, or do not start at a multiple of their alignment.
+    /// A buffer starts at a multiple of 256.
+    pub fn cast<U: Pod>(self) -> Result<DeviceView<'a, U>> {
+        Ok(DeviceView { allocation: self.allocation, extent: self.extent.cast()? })
     }
 
     fn lend(self, stream: &Stream, access: Access) -> Result<u64> {
-        stream.submit(Operation::ForeignWork, &[self.allocation.operand(access)], |_| Ok(self.address.0))
+        stream.submit(Operation::ForeignWork, &[self.allocation.operand(access)], |_| Ok(self.extent.address))
     }
 
     pub(super) fn debug_as(self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(name).field("len", &self.len).field("context", self.allocation.context()).finish_non_exhaustive()
+        f.debug_struct(name)
+            .field("len", &self.extent.len)
+            .field("context", self.allocation.context())
+            .finish_non_exhaustive()
     }
 }
 
-impl<T: Pod> DeviceViewMut<'_, T> {
+impl<'a, T: Pod> DeviceViewMut<'a, T> {
     /// A shared view of the same elements.
     pub fn view(&self) -> DeviceView<'_, T> {
         self.0
     }
 
-    fn view_mut(&mut self) -> DeviceViewMut<'_, T> {
+    /// A shorter borrow of the same elements, for the methods that consume a view.
+    pub fn view_mut(&mut self) -> DeviceViewMut<'_, T> {
         DeviceViewMut(self.0)
+    }
+
+    /// Like [`view`](Self::view), but the result lives as long as this view could have.
+    pub fn into_view(self) -> DeviceView<'a, T> {
+        self.0
+    }
+
+    /// Like [`slice_mut`](Self::slice_mut), but the result lives as long as this view could have.
+    pub fn into_slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.0.part(range).map(Self)
+    }
+
+    /// Like [`split_at_mut`](Self::split_at_mut), but the results live as long as this view could have.
+    pub fn into_split(self, middle: usize) -> Result<(Self, Self)> {
+        self.0.split_at(middle).map(|(before, rest)| (Self(before), Self(rest)))
+    }
+
+    /// The same bytes, as elements of another type. With this, one allocation can hold many tensors:
+    ///
+    /// ```
+    /// # cuscope::sim::install()?;
+    /// # let gpu = cuscope::Context::primary(0)?;
+    /// let mut arena = cuscope::DeviceBuffer::<u8>::zeroed_in(1024, &gpu)?;
+    /// let (weights, tokens) = arena.split_at_mut(768)?;
+    /// let (mut weights, tokens) = (weights.cast::<f32>()?, tokens.cast::<u16>()?);
+    /// weights.fill(0.5)?;
+    /// assert_eq!((weights.len(), tokens.len()), (192, 128));
+    /// # Ok::<(), cuscope::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`DeviceView::cast`].
+    pub fn cast<U: Pod>(self) -> Result<DeviceViewMut<'a, U>> {
+        self.0.cast().map(DeviceViewMut)
     }
 }
 
@@ -88,7 +113,7 @@ macro_rules! reading_methods {
     ($borrow:lifetime) => {
         /// The number of elements.
         pub fn len(&self) -> usize {
-            self.view().len
+            self.view().extent.len
         }
 
         /// Whether there are no elements.
@@ -112,18 +137,19 @@ macro_rules! reading_methods {
         /// Waits for queued writes, and copies the elements to the host.
         pub fn to_vec(&self) -> Result<Vec<T>> {
             let values = bytemuck::allocation::try_zeroed_vec(self.len());
-            let mut values = values.map_err(|()| Error::OutOfHostMemory { bytes: self.view().bytes() })?;
+            let mut values = values.map_err(|()| Error::OutOfHostMemory { bytes: self.view().extent.bytes() })?;
             self.copy_to_slice(&mut values).map(|()| values)
         }
 
         /// Like [`to_vec`](Self::to_vec), into a slice of the same length.
         pub fn copy_to_slice(&self, target: &mut [T]) -> Result<()> {
-            copy::to_slice(target, self.view())
+            self.view().allocation.stream().copy(target, &self.view())
         }
 
-        /// Queues a copy to pinned memory of the same length and context. It does not block.
+        /// Queues a copy to pinned memory of the same length. It does not block. For a part of a pinned buffer,
+        /// use [`Stream::copy`].
         pub fn copy_to_pinned(&self, target: &mut PinnedBuffer<T>, stream: &Stream) -> Result<()> {
-            copy::to_pinned(target, self.view(), stream)
+            stream.copy(target, &self.view())
         }
 
         /// The `CUdeviceptr`, for other code that *reads* the elements on `stream`.
@@ -149,12 +175,26 @@ macro_rules! writing_methods {
 
         /// Mutable views of the elements before `middle`, and of the rest.
         pub fn split_at_mut(&mut self, middle: usize) -> Result<(DeviceViewMut<'_, T>, DeviceViewMut<'_, T>)> {
-            Ok((DeviceViewMut(self.view().part(..middle)?), DeviceViewMut(self.view().part(middle..)?)))
+            self.view_mut().into_split(middle)
+        }
+
+        /// Queues work that sets every element to `value`, on the stream that this memory was allocated on.
+        /// It does not block.
+        pub fn fill(&mut self, value: T) -> Result<()> {
+            let target = self.view_mut();
+            let stream = target.0.allocation.stream();
+            fill::fill(target, value, stream)
+        }
+
+        /// Like [`fill`](Self::fill), on another stream of this memory's context.
+        pub fn fill_on(&mut self, value: T, stream: &Stream) -> Result<()> {
+            fill::fill(self.view_mut(), value, stream)
         }
 
         /// Copies from a slice of the same length. The copy has finished when this returns.
         pub fn copy_from_slice(&mut self, source: &[T]) -> Result<()> {
-            copy::from_slice(self.view_mut(), source)
+            let mut target = self.view_mut();
+            target.0.allocation.stream().copy(&mut target, source)
         }
 
         /// Queues a copy from a buffer or view of the same length, in any context. It does not block.
@@ -162,19 +202,19 @@ macro_rules! writing_methods {
         /// It runs on the stream that this memory was allocated on, and is ordered with the other
         /// uses of both sides.
         pub fn copy_from<'s>(&mut self, source: impl Into<DeviceView<'s, T>>) -> Result<()> {
-            let target = self.view_mut();
-            let stream = target.0.allocation.stream();
-            copy::between(target, source.into(), stream)
+            let mut target = self.view_mut();
+            target.0.allocation.stream().copy(&mut target, &source.into())
         }
 
         /// Like [`copy_from`](Self::copy_from), on another stream of this memory's context.
         pub fn copy_from_on<'s>(&mut self, source: impl Into<DeviceView<'s, T>>, stream: &Stream) -> Result<()> {
-            copy::between(self.view_mut(), source.into(), stream)
+            stream.copy(&mut self.view_mut(), &source.into())
         }
 
-        /// Queues a copy from pinned memory of the same length and context. It does not block.
+        /// Queues a copy from pinned memory of the same length. It does not block. For a part of a pinned buffer,
+        /// use [`Stream::copy`].
         pub fn copy_from_pinned(&mut self, source: &PinnedBuffer<T>, stream: &Stream) -> Result<()> {
-            copy::from_pinned(self.view_mut(), source, stream)
+            stream.copy(&mut self.view_mut(), source)
         }
 
         /// The `CUdeviceptr`, for other code that *writes* the elements on `stream`.

@@ -44,6 +44,14 @@ impl<T: Pod> DeviceBuffer<T> {
         // SAFETY: the caller's promise.
         unsafe { Self::uninitialized_in(len, &innermost_place()?) }
     }
+
+    /// A new buffer in the same context, with a queued copy of the elements. It needs no scope.
+    ///
+    /// It comes from the stream or pool that this one did, unless the innermost scope is a stream or pool of that context.
+    #[track_caller]
+    pub fn try_clone(&self) -> Result<Self> {
+        self.try_clone_in(&self.context().entered_place().unwrap_or_else(|| self.allocation.place()))
+    }
 }
 
 impl<T: Pod> PinnedBuffer<T> {

@@ -33,8 +33,12 @@ impl Context {
 
     /// Opens a scope for other code's sake. If the innermost scope is a stream or pool of this context, that stays the place.
     pub(crate) fn enter_keeping_place(&self) -> Result<ContextGuard> {
-        let place = stack::innermost(|frame| if *frame.context == *self { frame.place.clone() } else { None });
-        self.enter_with_place(place.flatten())
+        self.enter_with_place(self.entered_place())
+    }
+
+    /// The stream or pool of the innermost scope, if it has one and that is of this context.
+    pub(super) fn entered_place(&self) -> Option<HeldPlace> {
+        stack::innermost(|frame| if *frame.context == *self { frame.place.clone() } else { None }).flatten()
     }
 
     /// Runs a closure in a scope. Its errors and the entry's come back as one `Result`.

@@ -17,6 +17,7 @@ pub(crate) enum Operation {
     Event,
     /// Nothing is queued now. Other code gets the memory's address, and queues its own work later.
     ForeignWork,
+    /// A copy or a fill.
     Copy,
     /// A copy to or from a slice. It has ended when `submit` returns, even with an error.
     BlockingCopy,
@@ -44,26 +45,30 @@ impl Operation {
     }
 }
 
-/// Something that an operation reads, writes or needs alive. It must belong to the stream's context.
+/// Something that an operation reads, writes or needs alive.
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'a> {
-    /// What errors call it.
-    name: &'static str,
-    context: &'a Context,
+    /// What errors call it, and its context, which must be the stream's.
+    owner: Option<(&'static str, &'a Context)>,
     memory: Option<(&'a Usage, Access)>,
 }
 
 impl<'a> Operand<'a> {
     #[inline]
     pub fn memory(name: &'static str, context: &'a Context, usage: &'a Usage, access: Access) -> Self {
-        Self { name, context, memory: Some((usage, access)) }
+        Self { owner: Some((name, context)), memory: Some((usage, access)) }
+    }
+
+    /// Pinned memory, which the streams of any context may use.
+    pub fn host_memory(usage: &'a Usage, access: Access) -> Self {
+        Self { owner: None, memory: Some((usage, access)) }
     }
 
     /// A kernel or an event. Nothing is noted of its use: a module's release waits for all of the
     /// context's queued work, and the driver keeps an event for as long as work needs it.
     #[inline]
     pub fn handle(name: &'static str, context: &'a Context) -> Self {
-        Self { name, context, memory: None }
+        Self { owner: Some((name, context)), memory: None }
     }
 }
 
@@ -76,8 +81,8 @@ impl Stream {
         operands: &[Operand<'_>],
         queue: impl FnOnce(LiveStream<'_>) -> Result<T>,
     ) -> Result<T> {
-        for operand in operands {
-            self.context().must_own(operand.name, operand.context)?;
+        for (name, owner) in operands.iter().filter_map(|operand| operand.owner) {
+            self.context().must_own(name, owner)?;
         }
         let submit = |current: Current<'_>| self.submit_entered(current, operation, operands, queue);
         match operation {

@@ -138,7 +138,8 @@ fn mixing_contexts_names_both_before_any_driver_call() -> Result<()> {
             ("buffer", far.copy_from_on(&near, &stream)),
             ("buffer", far.copy_from_pinned(&near_pinned, &stream)),
             ("buffer", far.device_ptr(&stream).map(drop)),
-            ("pinned buffer", near.copy_to_pinned(&mut far_pinned, &stream)),
+            ("buffer", far.copy_to_pinned(&mut far_pinned, &stream)),
+            ("buffer", far.fill_on(1, &stream)),
             ("event", stream.record(&far_event)),
             ("event", near_event.elapsed_since(&far_event).map(drop)),
         ]
