@@ -73,6 +73,7 @@ mod util;
 #[doc(no_inline)]
 pub use bytemuck::Pod;
 pub use context::{Context, Device};
+pub use driver::{DeviceAttribute, FunctionAttribute};
 pub use error::hook::{DropFailure, set_drop_hook};
 pub use error::{ContextId, Error, Result};
 pub use kernel::{Function, KernelArg, LaunchConfig, Module};
@@ -148,6 +149,7 @@ struct Manual;
 /// What the macros expand to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::kernel::{pass, same_type};
     #[cfg(feature = "sim")]
     pub use crate::testing::{Outcome, Returned, Test};
     pub use cuscope_macros::forbid_await;

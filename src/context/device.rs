@@ -1,7 +1,7 @@
 //! A GPU, and what can be asked about it without starting a context.
 
-use crate::driver::{Attribute, RawDevice, held_driver};
-use crate::error::{Error, Result};
+use crate::driver::{DeviceAttribute, RawDevice, held_driver};
+use crate::error::{Code, Error, Result};
 use std::fmt;
 
 /// A GPU. Holding one starts no context and reserves nothing.
@@ -75,11 +75,26 @@ impl Device {
 
     /// The compute capability, major and minor.
     pub fn compute_capability(self) -> Result<(u32, u32)> {
-        Ok((self.attribute(Attribute::CapabilityMajor)?, self.attribute(Attribute::CapabilityMinor)?))
+        Ok((
+            self.limit(DeviceAttribute::COMPUTE_CAPABILITY_MAJOR)?,
+            self.limit(DeviceAttribute::COMPUTE_CAPABILITY_MINOR)?,
+        ))
     }
 
-    pub(crate) fn attribute(self, attribute: Attribute) -> Result<u32> {
-        Ok(held_driver()?.0.device_attribute(attribute, self.raw)?.unsigned_abs())
+    /// The value of any attribute, such as [`DeviceAttribute::MULTIPROCESSOR_COUNT`].
+    ///
+    /// # Errors
+    /// If this driver has no such attribute.
+    pub fn attribute(self, attribute: DeviceAttribute) -> Result<i32> {
+        held_driver()?.0.device_attribute(attribute, self.raw).map_err(|error| match error.is(Code::INVALID_VALUE) {
+            true => Error::invalid(format!("this driver has no device attribute {}: see `cuda.h`", attribute.0)),
+            false => error,
+        })
+    }
+
+    /// An attribute that is never negative.
+    pub(crate) fn limit(self, attribute: DeviceAttribute) -> Result<u32> {
+        self.attribute(attribute).map(i32::unsigned_abs)
     }
 }
 

@@ -89,6 +89,17 @@ impl Context {
         self.run(|current| self.streams().synchronize(current))
     }
 
+    /// Makes the waits in this context sleep, or go back to the driver's default, which is to spin on a core.
+    ///
+    /// A wait that sleeps leaves the core to others, and ends a little later. This sets the context's flag
+    /// `CU_CTX_SCHED_BLOCKING_SYNC`, so it holds for other libraries too, and cuscope follows the flag if they set it.
+    ///
+    /// # Errors
+    /// [`Error::DriverTooOld`] before CUDA 12.1.
+    pub fn set_sleeping_waits(&self, sleep: bool) -> Result<()> {
+        self.run(|current| current.set_sleeping_waits(sleep))
+    }
+
     /// How many bytes of the device's memory are free. Other processes change it at any time.
     pub fn free_memory(&self) -> Result<usize> {
         self.run(|current| current.free_memory())

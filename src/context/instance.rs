@@ -2,7 +2,7 @@
 
 use super::memory::{DeviceMemory, HostMemory};
 use super::{Device, KeepsMemory, Request};
-use crate::driver::{self, Attribute, ContextRef, Current, Driver, RawContext, held_driver};
+use crate::driver::{self, ContextRef, Current, DeviceAttribute, Driver, RawContext, held_driver};
 use crate::error::{ContextId, Error, Result};
 use crate::order::ContextStreams;
 use crate::release::{self, AutoRelease, Blocking, LeakRecord, Progress, Release};
@@ -114,7 +114,7 @@ pub(super) fn all() -> Vec<Handle> {
 unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, ownership: Ownership) -> Result<(Handle, bool)> {
     // SAFETY: the caller's promise.
     let id = ContextId { number: unsafe { driver.context_number(raw) }?, device: device.ordinal() };
-    let has_memory_pool = device.attribute(Attribute::HasMemoryPools)? != 0;
+    let has_memory_pool = device.attribute(DeviceAttribute::MEMORY_POOLS_SUPPORTED)? != 0;
     let mut all = KNOWN.lock()?;
     let known = all.get(&id.number);
     if let Some(handle) = known.and_then(|known| known.instance.upgrade()) {

@@ -1,7 +1,7 @@
 //! Direct access between two devices.
 
 use super::Context;
-use crate::driver::{Attribute, Current, has_address_limit};
+use crate::driver::{Current, DeviceAttribute, has_address_limit};
 use crate::error::{Code, Error, Result};
 
 impl Context {
@@ -38,7 +38,7 @@ impl Context {
 
     /// One direction of [`Self::enable_peer_access`].
     fn reach(&self, owner: &Self) -> Result<()> {
-        let has_pool = owner.device().attribute(Attribute::HasMemoryPools)? != 0;
+        let has_pool = owner.device().attribute(DeviceAttribute::MEMORY_POOLS_SUPPORTED)? != 0;
         self.run(|current| {
             // SAFETY: `owner` keeps its handle from being destroyed.
             match unsafe { current.enable_peer_access(owner.context_ref().raw(), 0) } {

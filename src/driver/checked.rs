@@ -6,19 +6,12 @@ use super::table::Driver;
 use crate::error::{Code, Error, Result};
 use std::ffi::c_void;
 
-/// `CUdevice_attribute`.
-#[derive(Clone, Copy)]
-#[repr(i32)]
-pub(crate) enum Attribute {
-    CapabilityMajor = 75,
-    CapabilityMinor = 76,
-    HasMemoryPools = 115,
-    HostNumaNode = 134,
-    HasHostMemoryPools = 142,
-}
-
 /// `CU_STREAM_NON_BLOCKING`.
 const NON_BLOCKING: u32 = 1;
+
+/// `CU_CTX_SCHED_MASK`, and the value in it that is `CU_CTX_SCHED_BLOCKING_SYNC`.
+const WAIT_FLAGS: u32 = 7;
+const WAITS_SLEEP: u32 = 4;
 
 /// Turns one particular error into `None`.
 fn unless<T>(code: Code, answer: Result<T>) -> Result<Option<T>> {
@@ -119,6 +112,16 @@ impl Current<'_> {
     pub fn free_memory(&self) -> Result<usize> {
         // SAFETY: the total goes to a temporary that lives through the call.
         unsafe { self.memory_info(&mut 0) }
+    }
+
+    /// Whether the context's flags say that waits sleep.
+    pub fn has_sleeping_waits(&self) -> Result<bool> {
+        Ok(self.context_flags()? & WAIT_FLAGS == WAITS_SLEEP)
+    }
+
+    pub fn set_sleeping_waits(&self, sleep: bool) -> Result<()> {
+        self.require_version(12010, "changing how a context waits")?;
+        self.set_context_flags(self.context_flags()? & !WAIT_FLAGS | if sleep { WAITS_SLEEP } else { 0 })
     }
 
     /// The context that an address was allocated in. It is null for pool memory.

@@ -1,5 +1,6 @@
 //! The CUDA driver: one table of entry points, and the sources that fill it.
 
+mod attributes;
 mod checked;
 mod context;
 mod exit;
@@ -9,7 +10,7 @@ mod process;
 mod start;
 mod table;
 
-pub(crate) use checked::Attribute;
+pub use attributes::{DeviceAttribute, FunctionAttribute};
 pub(crate) use context::{ContextRef, Current, EnteredBy, pop_context};
 pub(crate) use exit::refuse_ending;
 pub(crate) use handles::*;

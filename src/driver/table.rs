@@ -82,7 +82,7 @@ table! {
         [unsafe] write_device_name = cuDeviceGetName(name: *mut c_char, capacity: i32, device: RawDevice);
         [] device_uuid = cuDeviceGetUuid_v2(; uuid: [u8; 16]; device: RawDevice);
         [] device_memory = cuDeviceTotalMem_v2(; bytes: usize; device: RawDevice);
-        [] device_attribute = cuDeviceGetAttribute(; value: i32; attribute: super::Attribute, device: RawDevice);
+        [] device_attribute = cuDeviceGetAttribute(; value: i32; attribute: super::DeviceAttribute, device: RawDevice);
         [] can_access_peer = cuDeviceCanAccessPeer(; can: i32; device: RawDevice, peer: RawDevice);
 
         [] retain_primary = cuDevicePrimaryCtxRetain(; context: RawContext; device: RawDevice);
@@ -116,6 +116,8 @@ table! {
 
     impl Current<'_> {
         [] current_device = cuCtxGetDevice(; device: RawDevice);
+        [] context_flags = cuCtxGetFlags(; flags: u32);
+        [] set_context_flags = cuCtxSetFlags(flags: u32) since 12010;
         [] synchronize_context = cuCtxSynchronize();
         [unsafe] enable_peer_access = cuCtxEnablePeerAccess(peer: RawContext, flags: u32);
 
@@ -158,6 +160,17 @@ table! {
         [unsafe] unload_module = cuModuleUnload(module: RawModule);
         [unsafe] function = cuModuleGetFunction(; function: RawFunction; module: RawModule, name: *const c_char);
         [unsafe] parameter_info = cuFuncGetParamInfo(function: RawFunction, index: usize, offset: *mut usize; size: usize) since 12040;
+        [unsafe] variable = cuModuleGetGlobal_v2(; address: DevicePtr; bytes: *mut usize, module: RawModule, name: *const c_char);
+        [unsafe] function_attribute = cuFuncGetAttribute(; value: i32; attribute: super::FunctionAttribute, function: RawFunction);
+        [unsafe] set_function_attribute = cuFuncSetAttribute(function: RawFunction, attribute: super::FunctionAttribute, value: i32);
+        [unsafe] resident_blocks = cuOccupancyMaxActiveBlocksPerMultiprocessor(; blocks: i32; function: RawFunction, threads: i32, shared_bytes: usize);
+        [unsafe] best_block = cuOccupancyMaxPotentialBlockSize(
+            blocks: *mut i32; threads: i32; function: RawFunction, shared_for_block: *const c_void, shared_bytes: usize, most_threads: i32
+        );
+        [unsafe] launch_cooperative = cuLaunchCooperativeKernel(
+            function: RawFunction, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+            shared_bytes: u32, stream: RawStream, args: *mut *const u8
+        );
         [unsafe] launch = cuLaunchKernel(
             function: RawFunction, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
             shared_bytes: u32, stream: RawStream, args: *mut *const u8, extra: *mut *mut c_void

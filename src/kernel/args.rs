@@ -3,7 +3,7 @@
 use crate::memory::{Allocation, DeviceBuffer, DeviceView, DeviceViewMut};
 use crate::order::Access;
 use bytemuck::Pod;
-use sealed::{Argument, Sealed};
+use sealed::{Argument, Pointer, Sealed};
 
 /// A kernel's argument. Build a list of them with [`args!`](crate::args).
 ///
@@ -12,6 +12,14 @@ use sealed::{Argument, Sealed};
 /// | any [`Pod`] value | a copy | |
 /// | `&DeviceBuffer`, `DeviceView`, `&DeviceView`, `&DeviceViewMut` | a pointer | read |
 /// | `&mut DeviceBuffer`, `DeviceViewMut`, `&mut DeviceViewMut` | a pointer | read and write |
+///
+/// `args!` also takes these, which Rust's rules do not let us give the trait:
+///
+/// | Argument | The kernel gets |
+/// |---|---|
+/// | `bool` | one byte, as C++ has it |
+/// | `&Arc<DeviceBuffer>`, `Arc<DeviceBuffer>` | a pointer, to read |
+/// | an `Option` of any buffer or view above | its pointer, or null |
 pub trait KernelArg: Sealed {}
 
 impl<A: Sealed> KernelArg for A {}
@@ -29,8 +37,20 @@ pub(super) mod sealed {
         pub(crate) extent: usize,
     }
 
+    /// An argument that the kernel gets as a pointer.
+    pub trait Pointer {
+        fn pointer(&self) -> Argument<'_>;
+    }
+
     pub trait Sealed {
         fn argument(&self) -> Argument<'_>;
+    }
+}
+
+impl<'a> Argument<'a> {
+    pub(super) fn reading<T: Pod>(buffer: &'a DeviceBuffer<T>) -> Self {
+        let (bytes, extent) = (bytemuck::bytes_of(&buffer.allocation.address.0), buffer.len() * size_of::<T>());
+        Self { bytes, memory: Some((&buffer.allocation, Access::Read)), extent }
     }
 }
 
@@ -43,6 +63,13 @@ impl<T: Pod> Sealed for T {
 
 macro_rules! memory_arguments {
     ($($type:ty: $access:ident, |$this:ident| $allocation:expr, $address:expr, $len:expr;)*) => {$(
+        impl<T: Pod> Pointer for $type {
+            #[inline]
+            fn pointer(&self) -> Argument<'_> {
+                self.argument()
+            }
+        }
+
         impl<T: Pod> Sealed for $type {
             #[inline]
             fn argument(&self) -> Argument<'_> {
@@ -78,13 +105,4 @@ pub(super) fn with_views_of<T>(args: &[&dyn KernelArg], launch: impl FnOnce() ->
         cuscope_sim::with_views(views, launch)
     };
     launch()
-}
-
-/// The arguments of a launch, as in `args![&input, &mut output, 2.0f32]`. See [`KernelArg`].
-#[macro_export]
-macro_rules! args {
-    ($($argument:expr),* $(,)?) => {
-        // Each is moved, so that an argument that writes is exclusive for the launch.
-        &[$(&::core::convert::identity($argument) as &dyn $crate::KernelArg),*]
-    };
 }

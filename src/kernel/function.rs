@@ -1,45 +1,16 @@
 //! Kernels, and launching them.
 
 use super::args::with_views_of;
-use super::{KernelArg, Module};
+use super::limits::Limits;
+use super::{KernelArg, LaunchConfig, Module};
 use crate::context::Context;
-use crate::driver::RawFunction;
+use crate::driver::{Current, DeviceAttribute, FunctionAttribute, RawFunction};
 use crate::error::{Code, Error, Result};
 use crate::stream::{Operand, Operation, Stream};
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::fmt;
-
-/// The shape of a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct LaunchConfig {
-    /// The number of blocks in each dimension.
-    pub grid: [u32; 3],
-    /// The number of threads of a block in each dimension.
-    pub block: [u32; 3],
-    /// The dynamic shared memory of a block, in bytes.
-    pub shared_bytes: u32,
-}
-
-impl LaunchConfig {
-    /// A grid of blocks, with no dynamic shared memory.
-    pub const fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block, shared_bytes: 0 }
-    }
-
-    /// At least one thread for each of `count` elements, in blocks of 256 along x. The kernel must
-    /// check its index against the count.
-    pub const fn for_elements(count: u32) -> Self {
-        Self::new([if count == 0 { 1 } else { count.div_ceil(256) }, 1, 1], [256, 1, 1])
-    }
-
-    /// The same shape, with dynamic shared memory.
-    #[must_use]
-    pub const fn with_shared_bytes(self, shared_bytes: u32) -> Self {
-        Self { shared_bytes, ..self }
-    }
-}
+use std::ptr::null_mut;
 
 /// A kernel of a [`Module`], which it keeps loaded.
 #[derive(Clone)]
@@ -49,11 +20,17 @@ pub struct Function {
     name: Box<str>,
     /// `None` before CUDA 12.4.
     parameter_sizes: Option<Vec<usize>>,
+    limits: Limits,
 }
 
 impl Function {
-    pub(super) fn new(module: Module, raw: RawFunction, name: &str, parameter_sizes: Option<Vec<usize>>) -> Self {
-        Self { module, raw, name: name.into(), parameter_sizes }
+    /// # Safety
+    /// `raw` must be a kernel of `module`, whose context is current.
+    pub(super) unsafe fn new(current: Current<'_>, module: &Module, raw: RawFunction, name: &str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let (parameter_sizes, limits) =
+            unsafe { (current.parameter_sizes(raw)?, Limits::of(current, raw, module.context().device())?) };
+        Ok(Self { module: module.clone(), raw, name: name.into(), parameter_sizes, limits })
     }
 
     /// Queues the kernel on a stream, after the conflicting uses of its buffers. It does not block.
@@ -81,7 +58,7 @@ impl Function {
     /// ```
     ///
     /// # Errors
-    /// If the kernel or a buffer is not of the stream's context. With CUDA 12.4 or later, also if
+    /// If the kernel or a buffer is not of the stream's context, or the shape breaks a limit. With CUDA 12.4 or later, also if
     /// the number or a size of the arguments is wrong. A fault shows in a later call that waits.
     ///
     /// # Safety
@@ -93,6 +70,12 @@ impl Function {
     pub unsafe fn launch(&self, stream: &Stream, config: LaunchConfig, args: &[&dyn KernelArg]) -> Result<()> {
         if let Some(sizes) = self.parameter_sizes.as_ref().filter(|sizes| sizes.len() != args.len()) {
             return Err(self.refuse(format_args!("takes {} arguments, but was given {}", sizes.len(), args.len())));
+        }
+        self.limits.check(&config).map_err(|why| self.refuse_shape(&why))?;
+        if config.is_cooperative {
+            self.check_cooperative(stream, &config)?;
+        } else {
+            self.allow_shared_memory(config.shared_bytes)?;
         }
         let mut values = SmallVec::<[_; 16]>::new();
         let mut operands = SmallVec::<[_; 17]>::new();
@@ -109,21 +92,104 @@ impl Function {
             }
             values.push(argument.bytes.as_ptr());
         }
-        let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = config;
+        let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, is_cooperative } = config;
         let launched = stream.submit(Operation::Launch, &operands, |stream| {
-            let (values, no_extra) = (values.as_mut_ptr(), std::ptr::null_mut());
+            let (current, stream, values) = (stream.current(), stream.raw(), values.as_mut_ptr());
             // SAFETY: the function is loaded in the stream's context, the buffers track this use, and the
             // driver copies the values before it returns. The rest is the caller's promise.
             with_views_of(args, || unsafe {
-                stream.current().launch(self.raw, gx, gy, gz, bx, by, bz, shared_bytes, stream.raw(), values, no_extra)
+                match is_cooperative {
+                    true => current.launch_cooperative(self.raw, gx, gy, gz, bx, by, bz, shared_bytes, stream, values),
+                    false => current.launch(self.raw, gx, gy, gz, bx, by, bz, shared_bytes, stream, values, null_mut()),
+                }
             })
         });
         launched.map_err(|error| match error {
-            Error::Driver { call: "cuLaunchKernel", .. } if error.is(Code::INVALID_VALUE) => self.refuse(format_args!(
-                "cannot run with {config:?}: each dimension must be at least 1, and within the limits of the kernel and the device"
-            )),
+            // The driver cannot be asked what a kernel requires.
+            Error::Driver { call: "cuLaunchKernel" | "cuLaunchCooperativeKernel", .. }
+                if error.is(Code::INVALID_VALUE) =>
+            {
+                self.refuse_shape(&format!(
+                    "a grid of {:?} and a block of {:?}, though it allows up to {} threads: \
+                     it may require one shape of block (`.reqntid`) or of cluster",
+                    config.grid, config.block, self.limits.threads
+                ))
+            }
             other => other,
         })
+    }
+
+    /// Asks the driver for more shared memory than the default, if a launch needs that.
+    #[inline]
+    fn allow_shared_memory(&self, shared_bytes: u32) -> Result<()> {
+        if !self.limits.needs_opt_in(shared_bytes) {
+            return Ok(());
+        }
+        // Always the most, so that no thread lowers it under another's launch. A block takes only what its launch names.
+        let (attribute, most) = (FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES, self.limits.most_dynamic_shared());
+        // SAFETY: the function keeps its module loaded.
+        self.context().run(|current| unsafe { current.set_function_attribute(self.raw, attribute, most as i32) })
+    }
+
+    fn check_cooperative(&self, stream: &Stream, config: &LaunchConfig) -> Result<()> {
+        let on_each = self.blocks_per_multiprocessor(config.block.iter().product(), config.shared_bytes)?;
+        let multiprocessors = match stream.partition() {
+            Some(partition) => partition.multiprocessors(),
+            None => self.context().device().limit(DeviceAttribute::MULTIPROCESSOR_COUNT)?,
+        };
+        let (blocks, most) = (config.grid.map(u64::from).iter().product::<u64>(), on_each * multiprocessors);
+        if blocks > most.into() {
+            return Err(self.refuse_shape(&format!(
+                "{blocks} cooperative blocks: the limit is {most}, which is {on_each} on each of {multiprocessors} multiprocessors"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The value of any attribute, such as [`FunctionAttribute::NUM_REGS`].
+    ///
+    /// # Errors
+    /// If this driver has no such attribute.
+    pub fn attribute(&self, attribute: FunctionAttribute) -> Result<i32> {
+        // SAFETY: the function keeps its module loaded.
+        let value = self.context().run(|current| unsafe { current.function_attribute(attribute, self.raw) });
+        value.map_err(|error| match error.is(Code::INVALID_VALUE) {
+            true => Error::invalid(format!("this driver has no function attribute {}: see `cuda.h`", attribute.0)),
+            false => error,
+        })
+    }
+
+    /// The kernel's occupancy: how many blocks of so many threads, with so much dynamic shared memory, one
+    /// multiprocessor holds at once.
+    ///
+    /// # Errors
+    /// If such a block could not be launched.
+    pub fn blocks_per_multiprocessor(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
+        self.limits.check_block(threads, shared_bytes).map_err(|why| self.refuse_shape(&why))?;
+        self.allow_shared_memory(shared_bytes)?;
+        // SAFETY: the function keeps its module loaded.
+        let ask =
+            |current: Current<'_>| unsafe { current.resident_blocks(self.raw, threads as i32, shared_bytes as usize) };
+        self.context().run(ask).map(i32::unsigned_abs)
+    }
+
+    /// The number of threads in a block that gives the highest occupancy, with so much dynamic shared memory for each block.
+    ///
+    /// # Errors
+    /// If a block cannot have so much.
+    pub fn best_block_size(&self, shared_bytes: u32) -> Result<u32> {
+        self.limits.check_block(1, shared_bytes).map_err(|why| self.refuse_shape(&why))?;
+        self.allow_shared_memory(shared_bytes)?;
+        // SAFETY: the function keeps its module loaded, the callback may be null, and the grid goes to a temporary.
+        let ask = |current: Current<'_>| unsafe {
+            current.best_block(&mut 0, self.raw, null_mut(), shared_bytes as usize, 0)
+        };
+        self.context().run(ask).map(i32::unsigned_abs)
+    }
+
+    #[cold]
+    fn refuse_shape(&self, why: &str) -> Error {
+        self.refuse(format_args!("cannot run with {why}"))
     }
 
     #[cold]
@@ -137,7 +203,7 @@ impl Function {
         self.module.context()
     }
 
-    /// The `CUfunction`, for driver calls such as `cuFuncSetAttribute`.
+    /// The `CUfunction`, for driver calls such as `cuFuncSetCacheConfig`.
     pub fn as_raw(&self) -> *mut c_void {
         self.raw.0
     }

@@ -86,8 +86,8 @@ impl Module {
             // SAFETY: the module is loaded, and the name ends in a NUL.
             let found = unsafe { current.function(self.0.raw, symbol.as_ptr()) };
             let raw = found.map_err(|error| if error.is(Code::NOT_FOUND) { not_found() } else { error })?;
-            // SAFETY: its module is loaded.
-            Ok(Function::new(self.clone(), raw, name, unsafe { current.parameter_sizes(raw) }?))
+            // SAFETY: the kernel was just found in this module.
+            unsafe { Function::new(current, self, raw, name) }
         })
     }
 

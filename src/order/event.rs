@@ -1,7 +1,11 @@
 //! An event's handle, with safe forms of the driver's calls on it.
 
-use crate::driver::{Current, RawEvent};
+use crate::driver::{Current, RawEvent, refuse_ending};
 use crate::error::{ContextId, Result};
+use std::time::{Duration, Instant};
+
+const SHORTEST_SLEEP: Duration = Duration::from_micros(20);
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 /// An event that is alive, unless its context was reset. Dropping it does not destroy it.
 ///
@@ -37,8 +41,17 @@ impl DriverEvent {
     }
 
     pub fn synchronize(&self, current: Current<'_>) -> Result<()> {
-        // SAFETY: `handle` gives a live event.
-        unsafe { current.synchronize_event(self.handle(current)) }
+        if !current.has_sleeping_waits()? {
+            // SAFETY: `handle` gives a live event.
+            return unsafe { current.synchronize_event(self.handle(current)) };
+        }
+        // The driver would spin all the same, unless the event had been made with a flag of its own.
+        let start = Instant::now();
+        while !self.is_done(current)? {
+            refuse_ending()?;
+            std::thread::sleep((start.elapsed() / 16).clamp(SHORTEST_SLEEP, LONGEST_SLEEP));
+        }
+        Ok(())
     }
 
     pub fn milliseconds_since(&self, current: Current<'_>, start: &Self) -> Result<f32> {

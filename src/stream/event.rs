@@ -79,7 +79,8 @@ impl Event {
         self.context().run(|current| self.driver_event().is_done(current))
     }
 
-    /// Blocks until the work before the event is done.
+    /// Blocks until the work before the event is done. It spins, unless the context has
+    /// [waits that sleep](Context::set_sleeping_waits).
     pub fn synchronize(&self) -> Result<()> {
         self.context().run(|current| self.driver_event().synchronize(current))
     }

@@ -4,7 +4,7 @@
 
 use super::block_cache::{Block, BlockCache};
 use crate::context::Device;
-use crate::driver::{Attribute, Current, DevicePtr, RawPool, RawStream};
+use crate::driver::{Current, DeviceAttribute, DevicePtr, RawPool, RawStream};
 use crate::error::{Code, ContextId, Error, Result};
 use crate::release;
 use crate::sync::Lock;
@@ -51,11 +51,13 @@ struct HostPool {
 
 impl HostPool {
     fn create(current: Current<'_>, device: Device) -> Result<Option<Self>> {
-        if !current.keeps_pool_memory_in_a_reset() || device.attribute(Attribute::HasHostMemoryPools)? == 0 {
+        if !current.keeps_pool_memory_in_a_reset()
+            || device.attribute(DeviceAttribute::HOST_NUMA_MEMORY_POOLS_SUPPORTED)? == 0
+        {
             return Ok(None);
         }
         // The answer is -1 on a machine without NUMA.
-        let node = current.device_attribute(Attribute::HostNumaNode, device.raw)?.max(0);
+        let node = current.device_attribute(DeviceAttribute::HOST_NUMA_ID, device.raw)?.max(0);
         // SAFETY: the pool is new, and this runs only if it is not returned.
         let pool =
             scopeguard::guard(current.create_host_pool(node)?, |pool| drop(unsafe { current.destroy_pool(pool) }));
