@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
+
+/// A handle that is held only so that its resource stays alive.
+pub(crate) type KeptAlive = Arc<dyn Send + Sync + RefUnwindSafe>;
 
 /// Runs user code where a panic must not escape.
 pub(crate) fn contain_panic(code: impl FnOnce()) {

@@ -6,7 +6,7 @@ use super::{KernelArg, LaunchConfig, Module};
 use crate::context::Context;
 use crate::driver::{Current, DeviceAttribute, FunctionAttribute, RawFunction};
 use crate::error::{Code, Error, Result};
-use crate::stream::{Operand, Operation, Stream};
+use crate::stream::{Operation, Stream};
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::fmt;
@@ -79,7 +79,7 @@ impl Function {
         }
         let mut values = SmallVec::<[_; 16]>::new();
         let mut operands = SmallVec::<[_; 17]>::new();
-        operands.push(Operand::handle("kernel", self.context()));
+        operands.push(self.module.operand());
         for (index, argument) in args.iter().map(|arg| arg.argument()).enumerate() {
             let given = argument.bytes.len();
             if let Some(size) = self.parameter_sizes.as_ref().map(|sizes| sizes[index]).filter(|&size| size != given) {

@@ -5,13 +5,17 @@ use super::image::Image;
 use crate::context::{Context, Request};
 use crate::driver::{ContextRef, Current, RawModule};
 use crate::error::{Code, Error, Result};
-use crate::order::IdleWait;
+use crate::memory::{Allocation, DeviceBuffer, Extent};
+use crate::order::{Access, IdleWait, Usage};
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
+use crate::stream::Operand;
+use bytemuck::Pod;
 use std::ffi::{CString, c_void};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 /// Compiled kernels, loaded in one context. Clones and [`Function`]s keep it loaded, and so does
 /// any kernel that is still queued.
@@ -23,6 +27,10 @@ pub struct Module(Arc<AutoRelease<ModuleResource>>);
 struct ModuleResource {
     raw: RawModule,
     idle_wait: IdleWait,
+    /// One record for all its variables, since any kernel may use any of them.
+    variables: Usage,
+    /// Until a variable has been asked for, launches spare themselves that record.
+    has_lent_a_variable: AtomicBool,
     context: Context,
 }
 
@@ -54,10 +62,9 @@ impl Module {
         // SAFETY: an `Image` is whole and ends in a NUL.
         let load = || context.run(|current| unsafe { current.load_module(image.bytes()) });
         let raw = Request::DriverObject(context.device()).make(load)?;
-        Ok(Self(Arc::new(AutoRelease::new(
-            ModuleResource { raw, idle_wait: IdleWait::default(), context: context.clone() },
-            leak_record,
-        ))))
+        let (idle_wait, variables, has_lent_a_variable) = Default::default();
+        let resource = ModuleResource { raw, idle_wait, variables, has_lent_a_variable, context: context.clone() };
+        Ok(Self(Arc::new(AutoRelease::new(resource, leak_record))))
     }
 
     /// Like [`load_file`](Self::load_file), in the given context.
@@ -89,6 +96,60 @@ impl Module {
             // SAFETY: the kernel was just found in this module.
             unsafe { Function::new(current, self, raw, name) }
         })
+    }
+
+    /// A `__device__` or `__constant__` variable, as a buffer that keeps the module loaded.
+    ///
+    /// Its uses come after the module's earlier launches on all streams, and before its later ones. The launches are
+    /// not ordered among themselves by it.
+    ///
+    /// ```
+    /// # cuscope::sim::install()?;
+    /// # let _scope = cuscope::Context::primary(0)?.enter()?;
+    /// let module = cuscope::Module::load(".version 7.0 .target sm_52 .address_size 64 .visible .const .f32 scale[2];")?;
+    /// module.variable("scale")?.copy_from_slice(&[0.5f32, 2.0])?;
+    /// assert_eq!(module.variable::<f32>("scale")?.to_vec()?, [0.5, 2.0]);
+    /// # Ok::<(), cuscope::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such variable, or its size or alignment does not fit `T`.
+    #[track_caller]
+    pub fn variable<T: Pod>(&self, name: &str) -> Result<DeviceBuffer<T>> {
+        let not_found = || {
+            Error::invalid(format!(
+                "the module has no variable named {name:?}: check the spelling, and that it is not `static`"
+            ))
+        };
+        let symbol = CString::new(name).ok().filter(|_| !name.is_empty()).ok_or_else(not_found)?;
+        let mut bytes = 0;
+        // SAFETY: the module is loaded, the name ends in a NUL, and `bytes` is writable.
+        let found = self.context().run(|current| unsafe { current.variable(&mut bytes, self.0.raw, symbol.as_ptr()) });
+        // The second is the answer for a kernel's name.
+        let is_unknown = |error: &Error| error.is(Code::NOT_FOUND) || error.is(Code::INVALID_VALUE);
+        let address = found.map_err(|error| if is_unknown(&error) { not_found() } else { error })?;
+        let elements = Extent::<u8>::new(address.0, bytes).cast::<T>().map_err(|_| {
+            let (element, size, alignment) = (std::any::type_name::<T>(), size_of::<T>(), align_of::<T>());
+            Error::invalid(format!(
+                "the variable {name:?}, of {bytes} bytes at {:#x}, is no array of `{element}`, whose size is {size} and alignment {alignment}",
+                address.0
+            ))
+        })?;
+        let usage = self.0.variables.share()?;
+        if !self.0.has_lent_a_variable.swap(true, SeqCst) {
+            usage.note_reads_by_all(self.context().streams())?;
+        }
+        let allocation = Allocation::of_variable(self.context().default_stream()?, address, usage, self.0.clone());
+        Ok(DeviceBuffer::new(allocation, elements.len, LeakRecord::named("variable", self.context().id())))
+    }
+
+    /// What a launch of one of its kernels needs.
+    #[inline]
+    pub(super) fn operand(&self) -> Operand<'_> {
+        match self.0.has_lent_a_variable.load(SeqCst) {
+            true => Operand::memory("kernel", self.context(), &self.0.variables, Access::Read),
+            false => Operand::handle("kernel", self.context()),
+        }
     }
 
     /// The context that the module is loaded in.

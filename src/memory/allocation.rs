@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::order::{Access, Stamp, Usage};
 use crate::release::{self, Blocking, Progress, Release};
 use crate::stream::{Operand, Operation, Stream};
+use crate::util::KeptAlive;
 use std::sync::Arc;
 
 /// Where the memory came from and goes back to, with the stream that it was allocated on.
@@ -18,6 +19,8 @@ pub(super) enum Source {
     BufferPool(Arc<FreeList>, DeviceBlock, usize),
     /// Nowhere: it is other code's memory, or there is none.
     Borrowed(Stream, DevicePtr),
+    /// Nowhere: it is a variable of a module, which this keeps loaded.
+    Variable(Stream, DevicePtr, #[expect(dead_code, reason = "it is only kept alive")] KeptAlive),
 }
 
 pub(crate) struct Allocation {
@@ -32,7 +35,7 @@ impl Source {
     #[inline]
     fn stream(&self) -> &Stream {
         match self {
-            Self::Context(stream, _) | Self::Borrowed(stream, _) => stream,
+            Self::Context(stream, _) | Self::Borrowed(stream, _) | Self::Variable(stream, ..) => stream,
             Self::BufferPool(free_list, ..) => &free_list.stream,
         }
     }
@@ -41,7 +44,7 @@ impl Source {
     fn block(&self) -> Option<DeviceBlock> {
         match *self {
             Self::Context(_, block) | Self::BufferPool(_, block, _) => Some(block),
-            Self::Borrowed(..) => None,
+            Self::Borrowed(..) | Self::Variable(..) => None,
         }
     }
 }
@@ -69,11 +72,16 @@ impl Allocation {
     pub(super) fn new(source: Source) -> Self {
         let address = match source {
             Source::Context(_, block) | Source::BufferPool(_, block, _) => block.address(),
-            Source::Borrowed(_, address) => address,
+            Source::Borrowed(_, address) | Source::Variable(_, address, _) => address,
         };
         let mut this = Self { address, usage: Usage::default(), source, parked_at: None };
         this.usage.begin_on(this.source.stream().open());
         this
+    }
+
+    /// A variable of a module. `usage` is the shared record of all the module's variables.
+    pub fn of_variable(stream: Stream, address: DevicePtr, usage: Usage, module: KeptAlive) -> Self {
+        Self { address, usage, source: Source::Variable(stream, address, module), parked_at: None }
     }
 
     #[inline]
@@ -97,7 +105,11 @@ impl Allocation {
     /// The memory, as something that an operation reads or writes.
     #[inline]
     pub fn operand(&self, access: Access) -> Operand<'_> {
-        Operand::memory(Self::NAME, self.context(), &self.usage, access)
+        match self.source {
+            // The module's launches count as reads, so that they overlap. This has to wait for them, as a write does.
+            Source::Variable(..) => Operand::unborrowed("variable", self.context(), &self.usage, Access::Write),
+            _ => Operand::memory(Self::NAME, self.context(), &self.usage, access),
+        }
     }
 
     /// Whether work that is queued on the memory's own stream from now on comes after every use.
@@ -161,6 +173,7 @@ impl Release for Allocation {
             Source::Context(..) => false,
             Source::BufferPool(..) => self.parked_at.is_none() && self.is_back_on_its_stream() && self.return_to_pool(),
             Source::Borrowed(..) => self.is_back_on_its_stream(),
+            Source::Variable(..) => true,
         }
     }
 

@@ -118,7 +118,7 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     #[inline]
-    fn new(allocation: Allocation, len: usize, leak_record: LeakRecord) -> Self {
+    pub(crate) fn new(allocation: Allocation, len: usize, leak_record: LeakRecord) -> Self {
         Self { allocation: AutoRelease::new(allocation, leak_record), len, elements: PhantomData }
     }
 

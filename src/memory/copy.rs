@@ -6,7 +6,7 @@ use super::{Allocation, DeviceBuffer, Rows};
 use crate::driver::{Copy2d, Copy2dSide, DevicePtr};
 use crate::error::{Error, Result};
 use crate::order::Access::{self, Read, Write};
-use crate::order::LiveStream;
+use crate::order::{Length, LiveStream};
 use crate::stream::{Event, Operand, Operation, Stream};
 use bytemuck::Pod;
 use smallvec::SmallVec;
@@ -197,6 +197,8 @@ fn copy_to_peer(
         unsafe { current.copy_peer(to, target_context.raw(), from, source_context.raw(), bytes, stream.raw()) }
     };
 
+    // The source is in use from its first step to its last.
+    let _turn = source.stream().take_turn(&[source.operand(Read)], Length::OneCall)?;
     source.stream().submit(Operation::Copy, &[source.operand(Read)], |stream| stream.record(ready.driver_event()))?;
     on.submit(Operation::Copy, &[target.operand(Write)], |stream| {
         stream.wait_for(ready.driver_event(), source_context)?;

@@ -4,6 +4,7 @@ use super::clock::{LogicalClock, Stamp};
 use super::open::OpenStream;
 use super::progress::StreamProgress;
 use super::timeline::Timeline;
+use super::turns::Turns;
 use crate::driver::{Current, RawStream, refuse_ending};
 use crate::error::Result;
 use crate::release::Progress;
@@ -20,6 +21,7 @@ pub(crate) struct ContextStreams {
     making_default: Lock<()>,
     /// A dropped stream stays here until its work has ended, since its release holds its timeline until then.
     timelines: Lock<WeakList<Timeline>>,
+    pub turns: Turns,
 }
 
 impl ContextStreams {
@@ -70,6 +72,10 @@ impl ContextStreams {
         Ok(())
     }
 
+    pub(super) fn timelines(&self) -> Result<Vec<Arc<Timeline>>> {
+        Ok(self.timelines.lock()?.all())
+    }
+
     /// Blocks until all work in the context is done.
     pub fn synchronize(&self, current: Current<'_>) -> Result<()> {
         let covered = self.clock.tick();
@@ -80,10 +86,9 @@ impl ContextStreams {
 
     /// Whether a free is queued on some stream, and has not run yet.
     pub fn has_queued_frees(&self, current: Current<'_>) -> Result<bool> {
-        let timelines = self.timelines.lock()?.all();
         let mut found_any = false;
         // Every stream is polled, so that each one's frees are being watched from now on.
-        for timeline in timelines {
+        for timeline in self.timelines()? {
             found_any |= timeline.poll(current, timeline.progress.last_free()) == Ok(false);
         }
         Ok(found_any)
@@ -91,8 +96,7 @@ impl ContextStreams {
 
     /// To be called before the context is given back. Pinned memory of other contexts may still know its timelines.
     pub fn end_timelines(&self) -> Result<()> {
-        let timelines = self.timelines.lock()?.all();
-        timelines.iter().for_each(|timeline| timeline.end_with_context());
+        self.timelines()?.iter().for_each(|timeline| timeline.end_with_context());
         Ok(())
     }
 

@@ -22,7 +22,8 @@
 //! | `event.rs`, `live.rs` | safe forms of the driver's calls on events and streams |
 //! | `timeline.rs` | how others wait for a stream's stamp, even after the stream is dropped |
 //! | `open.rs` | the owner of a stream's handle |
-//! | `usage.rs` | for one piece of memory, which streams have used it |
+//! | `usage.rs`, `uses.rs` | for one piece of memory, which streams have used it |
+//! | `turns.rs` | what stands in for borrows, where memory is reached without one |
 //! | `context_streams.rs` | all the streams of a context |
 
 mod clock;
@@ -34,11 +35,14 @@ mod progress;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod turns;
 mod usage;
+mod uses;
 
 pub(crate) use clock::Stamp;
 pub(crate) use context_streams::{ContextStreams, IdleWait};
 pub(crate) use event::DriverEvent;
 pub(crate) use live::LiveStream;
 pub(crate) use open::OpenStream;
+pub(crate) use turns::{Claim, Length, Turn};
 pub(crate) use usage::{Access, Usage, queue_in_order};

@@ -8,7 +8,7 @@ use super::Stream;
 use crate::context::Context;
 use crate::driver::Current;
 use crate::error::{Error, Result};
-use crate::order::{Access, LiveStream, Usage, queue_in_order};
+use crate::order::{Access, Claim, Length, LiveStream, Turn, Usage, queue_in_order};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -17,6 +17,8 @@ pub(crate) enum Operation {
     Event,
     /// Nothing is queued now. Other code gets the memory's address, and queues its own work later.
     ForeignWork,
+    /// Nothing is queued now. Other code queues its work before `Operand::end_loan`.
+    Loan,
     /// A copy or a fill.
     Copy,
     /// A copy to or from a slice. It has ended when `submit` returns, even with an error.
@@ -36,7 +38,7 @@ impl Operation {
     fn can_be_captured(self) -> bool {
         match self {
             // Their callers answer for the graph's replays.
-            Self::Launch | Self::Event | Self::ForeignWork => true,
+            Self::Launch | Self::Event | Self::ForeignWork | Self::Loan => true,
             // A graph would go on using the memory at times that we cannot know.
             Self::Copy | Self::BlockingCopy => false,
             // These have to happen now, and in a graph they would happen only at each replay.
@@ -50,18 +52,29 @@ impl Operation {
 pub(crate) struct Operand<'a> {
     /// What errors call it, and its context, which must be the stream's.
     owner: Option<(&'static str, &'a Context)>,
-    memory: Option<(&'a Usage, Access)>,
+    memory: Option<Claim<'a>>,
 }
 
 impl<'a> Operand<'a> {
     #[inline]
     pub fn memory(name: &'static str, context: &'a Context, usage: &'a Usage, access: Access) -> Self {
-        Self { owner: Some((name, context)), memory: Some((usage, access)) }
+        Self { owner: Some((name, context)), memory: Some(Claim { usage, access, is_borrowed: true }) }
     }
 
     /// Pinned memory, which the streams of any context may use.
     pub fn host_memory(usage: &'a Usage, access: Access) -> Self {
-        Self { owner: None, memory: Some((usage, access)) }
+        Self { owner: None, memory: Some(Claim { usage, access, is_borrowed: true }) }
+    }
+
+    /// Memory that the caller has no borrow of. Its record is shared.
+    #[inline]
+    pub fn unborrowed(name: &'static str, context: &'a Context, usage: &'a Usage, access: Access) -> Self {
+        Self { owner: Some((name, context)), memory: Some(Claim { usage, access, is_borrowed: false }) }
+    }
+
+    /// Notes that other code has queued its access, which was claimed with [`Operation::Loan`].
+    pub fn end_loan(self, stream: &Stream) -> Result<()> {
+        self.memory.map_or(Ok(()), |claim| claim.usage.confirm(stream.open(), claim.access))
     }
 
     /// A kernel or an event. Nothing is noted of its use: a module's release waits for all of the
@@ -84,11 +97,19 @@ impl Stream {
         for (name, owner) in operands.iter().filter_map(|operand| operand.owner) {
             self.context().must_own(name, owner)?;
         }
+        let _turn = self.take_turn(operands, Length::OneCall)?;
         let submit = |current: Current<'_>| self.submit_entered(current, operation, operands, queue);
         match operation {
             Operation::Launch => self.context().context_ref().run_in_threads_capture_mode(submit),
             _ => self.context().run(submit),
         }
+    }
+
+    /// Keeps other threads from queuing work that conflicts with these operands, where borrows do not.
+    /// `submit` does this for its own call.
+    #[inline(always)]
+    pub(crate) fn take_turn(&self, operands: &[Operand<'_>], length: Length) -> Result<Option<Turn<'_>>> {
+        self.context().streams().turns.take(self.open(), operands.iter().filter_map(|operand| operand.memory), length)
     }
 
     /// The part of [`Self::submit`] that comes after entering the context. Releases call it directly,
@@ -105,7 +126,8 @@ impl Stream {
         if !operation.can_be_captured() {
             live.refuse_capture()?;
         }
-        let mut accesses = operands.iter().filter_map(|operand| operand.memory);
+        let mut accesses =
+            operands.iter().filter_map(|operand| operand.memory).map(|claim| (claim.usage, claim.access));
         let queued = match operation {
             Operation::ForeignWork => {
                 accesses.try_for_each(|(usage, access)| usage.claim_for_other_code(current, stream, access))?;

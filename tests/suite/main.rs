@@ -30,5 +30,6 @@ mod streams;
 mod stress;
 mod support;
 mod traits;
+mod variables;
 mod views;
 mod waits;

@@ -3,7 +3,7 @@
 mod rows;
 
 use crate::support::cu::{Address, code};
-use crate::support::kernels::{Kernels, PTX};
+use crate::support::kernels::{FEATURES, Kernels, PTX};
 use crate::support::{SUCCESS, silent};
 use cuscope::{
     BufferPool, Context, ContextBound, ContextId, DeviceBuffer, Event, Module, Partition, PinnedBuffer, Result, Stream,
@@ -165,6 +165,11 @@ kinds! { KINDS on any_machine:
         kernels.add(&target.stream().clone(), &DeviceBuffer::zeroed_in(256, target.context())?, &mut target, DATA[0])?;
         target.to_vec().map(|values| assert_eq!(values, DATA))
     });
+    variable = |stream| {
+        let mut factors = Module::load_in(FEATURES, stream.context())?.variable::<u32>("factors")?;
+        factors.fill_on(9, stream)?;
+        specimen(factors, DeviceBuffer::context, |factors| factors.to_vec().map(|values| assert_eq!(values, [9; 4])))
+    };
     partition = |stream| used_partition(stream);
     bound = |stream| foreign_memory(stream);
 }
