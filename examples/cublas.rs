@@ -1,84 +1,63 @@
-//! A cuBLAS handle in a global, destroyed safely however the program ends. It needs a GPU and cuBLAS.
+//! A matrix product by cudarc's cuBLAS on our buffers. The handle is in a global, and is destroyed safely however the
+//! program ends. It needs a GPU and cuBLAS 13.
 //!
 //! `cargo run --example cublas -- [normal | reset | early-exit-handler | late-exit-handler]`
 
 mod common;
 
-use cuscope::{Context, ContextBound, DeviceBuffer, Error};
-use libloading::Library;
-use std::ffi::c_void;
-use std::sync::{Mutex, OnceLock};
+use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
+use cudarc::cublas::{CudaBlas, Gemm, GemmConfig};
+use cuscope::cudarc::CudarcStream;
+use cuscope::{Context, ContextBound, DeviceBuffer, Error, Stream, driver_function};
+use std::sync::Mutex;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
-type Handle = *mut c_void;
-type Gemv = unsafe extern "C" fn(Handle, i32, i32, i32, *const f32, u64, i32, u64, i32, *const f32, u64, i32) -> i32;
 
 const SIZE: usize = 1024;
+const BATCH: usize = 8;
 
-static BLAS: Mutex<Option<ContextBound<Blas>>> = Mutex::new(None);
-static LIBRARY: OnceLock<Library> = OnceLock::new();
+static BLAS: Mutex<Option<Blas>> = Mutex::new(None);
 
-/// Calls a function of cuBLAS, which is loaded at run time so that this builds anywhere.
-macro_rules! cublas {
-    ($name:literal as $type:ty, $($arg:expr),*) => {
-        match LIBRARY.get().ok_or("cuBLAS is not loaded")?.get::<$type>($name)?($($arg),*) {
-            0 => Outcome::Ok(()),
-            status => Err(format!("{} failed with status {status}", $name).into()),
-        }
-    };
+struct Blas {
+    handle: ContextBound<CudaBlas>,
+    stream: CudarcStream,
 }
 
-struct Blas(Handle);
-
-// SAFETY: cuBLAS lets a handle move between threads.
-unsafe impl Send for Blas {}
-
 impl Blas {
-    fn new() -> Outcome<Self> {
-        let mut handle = std::ptr::null_mut();
-        // SAFETY: the signature is that of `cublas_v2.h`, and `handle` is writable.
-        unsafe { cublas!("cublasCreate_v2" as unsafe extern "C" fn(*mut Handle) -> i32, &mut handle) }?;
-        Ok(Self(handle))
+    fn new(gpu: &Context) -> Outcome<Self> {
+        let stream = CudarcStream::new(&Stream::new_in(gpu)?)?;
+        let handle = ContextBound::try_new(gpu, || Outcome::Ok(CudaBlas::new(stream.as_cudarc().clone())?))?;
+        Ok(Self { handle, stream })
     }
 
+    /// Multiplies each row of `inputs` by the matrix.
     fn multiply(
         &self,
         matrix: &DeviceBuffer<f32>,
-        vector: &DeviceBuffer<f32>,
-        result: &mut DeviceBuffer<f32>,
+        inputs: &DeviceBuffer<f32>,
+        outputs: &mut DeviceBuffer<f32>,
     ) -> Outcome {
-        const TRANSPOSED: i32 = 1; // cuBLAS reads columns, and we store rows
-        assert_eq!([matrix.len(), vector.len(), result.len()], [SIZE * SIZE, SIZE, SIZE]);
-        let (stream, n) = (matrix.stream(), SIZE as i32);
-        let (a, x, y) = (matrix.device_ptr(stream)?, vector.device_ptr(stream)?, result.device_ptr_mut(stream)?);
-        // SAFETY: the signatures are those of `cublas_v2.h`, the sizes were checked, and the work goes
-        // on the stream that the pointers were asked for.
-        unsafe {
-            cublas!("cublasSetStream_v2" as unsafe extern "C" fn(Handle, *mut c_void) -> i32, self.0, stream.as_raw())?;
-            cublas!("cublasSgemv_v2" as Gemv, self.0, TRANSPOSED, n, n, &1.0, a, n, x, 1, &0.0, y, 1)
-        }
-    }
-
-    fn destroy(&mut self) -> Outcome {
-        // SAFETY: the signature is that of `cublas_v2.h`. `ContextBound` lets this run only while the
-        // handle's context is alive and current: after a reset the call would crash.
-        unsafe { cublas!("cublasDestroy_v2" as unsafe extern "C" fn(Handle) -> i32, self.0) }
+        assert_eq!([matrix.len(), inputs.len(), outputs.len()], [SIZE * SIZE, BATCH * SIZE, BATCH * SIZE]);
+        let (n, batch) = (SIZE as i32, BATCH as i32);
+        // cuBLAS reads columns, and we store rows.
+        let (transa, transb) = (CUBLAS_OP_T, CUBLAS_OP_N);
+        let shape = GemmConfig { transa, transb, m: n, n: batch, k: n, alpha: 1.0, lda: n, ldb: n, beta: 0.0, ldc: n };
+        self.stream.foreign_work(|work| {
+            let (a, b, mut c) = (work.reads(matrix)?, work.reads(inputs)?, work.writes(outputs)?);
+            // SAFETY: the sizes were checked against the shape.
+            Ok(unsafe { self.handle.get()?.gemm(shape, &a, &b, &mut c) }?)
+        })
     }
 }
 
-impl Drop for Blas {
-    fn drop(&mut self) {
-        println!("cublasDestroy: {:?}", self.destroy());
-    }
-}
-
-fn multiply_and_check(blas: &ContextBound<Blas>) -> Outcome {
-    let (gpu, matrix, vector) = (blas.context(), common::numbers(SIZE * SIZE, 1), common::numbers(SIZE, 2));
-    let (on_device, input) = (DeviceBuffer::from_slice_in(&matrix, gpu)?, DeviceBuffer::from_slice_in(&vector, gpu)?);
-    let mut result = DeviceBuffer::zeroed_in(SIZE, gpu)?;
-    blas.with(|blas| blas.multiply(&on_device, &input, &mut result))??;
-    assert!(result.to_vec()? == common::on_cpu(&matrix, &vector), "the result differs from the CPU's");
-    println!("A {SIZE} x {SIZE} product agrees with the CPU.");
+fn multiply_and_check(blas: &Blas) -> Outcome {
+    let _scope = blas.handle.context().enter()?;
+    let (matrix, inputs) = (common::numbers(SIZE * SIZE, 1), common::numbers(BATCH * SIZE, 2));
+    let mut outputs = DeviceBuffer::zeroed(BATCH * SIZE)?;
+    blas.multiply(&DeviceBuffer::from_slice(&matrix)?, &DeviceBuffer::from_slice(&inputs)?, &mut outputs)?;
+    let expected: Vec<f32> = inputs.chunks(SIZE).flat_map(|input| common::on_cpu(&matrix, input)).collect();
+    assert!(outputs.to_vec()? == expected, "the result differs from the CPU's");
+    println!("A product of {SIZE} x {SIZE} and {SIZE} x {BATCH} agrees with the CPU.");
     Ok(())
 }
 
@@ -94,10 +73,9 @@ fn drop_the_global_at_exit() {
 
 /// What another library's `cudaDeviceReset` does.
 fn reset_the_primary_context() -> Outcome {
-    // SAFETY: the driver is loaded already, the signature is that of `cuda.h`, and no call is under way.
-    let code = unsafe {
-        Library::new("libcuda.so.1")?.get::<unsafe extern "C" fn(i32) -> i32>("cuDevicePrimaryCtxReset_v2")?(0)
-    };
+    let reset = driver_function("cuDevicePrimaryCtxReset", 12000)?;
+    // SAFETY: the signature is that of `cuda.h`, and no call is under way.
+    let code = unsafe { std::mem::transmute::<*const _, unsafe extern "C" fn(i32) -> i32>(reset)(0) };
     if code == 0 { Ok(()) } else { Err(format!("the reset failed with {code}").into()) }
 }
 
@@ -108,11 +86,7 @@ fn run(ending: &str) -> Outcome {
         _ => return Err("usage: cublas [normal | reset | early-exit-handler | late-exit-handler]".into()),
     }
     let gpu = Context::primary(0)?;
-    // SAFETY: programs may load cuBLAS at any time.
-    let library =
-        ["libcublas.so.13", "libcublas.so.12"].into_iter().find_map(|name| unsafe { Library::new(name) }.ok());
-    let _ = LIBRARY.set(library.ok_or("cuBLAS 12 or 13 is not on the library search path")?);
-    multiply_and_check(BLAS.lock().unwrap().insert(ContextBound::try_new(&gpu, Blas::new)?))?;
+    multiply_and_check(BLAS.lock().unwrap().insert(Blas::new(&gpu)?))?;
 
     match ending {
         "normal" => drop_the_global(),
@@ -121,7 +95,7 @@ fn run(ending: &str) -> Outcome {
             reset_the_primary_context()?;
             let _revived = Context::primary(0)?;
             assert!(matches!(
-                BLAS.lock().unwrap().as_ref().map(|blas| blas.with(|_| ())),
+                BLAS.lock().unwrap().as_ref().map(|blas| blas.handle.with(|_| ())),
                 Some(Err(Error::ContextLost))
             ));
             drop_the_global();

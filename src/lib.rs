@@ -55,10 +55,9 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod context;
-#[cfg(feature = "cust-raw")]
-mod cust;
 mod driver;
 mod error;
+mod foreign;
 mod kernel;
 mod memory;
 mod order;
@@ -73,9 +72,12 @@ mod util;
 #[doc(no_inline)]
 pub use bytemuck::Pod;
 pub use context::{Context, Device};
-pub use driver::{DeviceAttribute, FunctionAttribute};
+pub use driver::{DeviceAttribute, FunctionAttribute, driver_function};
 pub use error::hook::{DropFailure, set_drop_hook};
 pub use error::{ContextId, Error, Result};
+pub use foreign::ForeignScope;
+#[cfg(feature = "cudarc")]
+pub use foreign::cudarc;
 pub use kernel::{Function, KernelArg, LaunchConfig, Module};
 pub use memory::{
     BufferPool, CopySource, CopyTarget, DeviceBuffer, DeviceView, DeviceViewMut, PinnedBuffer, PinnedView,

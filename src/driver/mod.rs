@@ -6,6 +6,7 @@ mod context;
 mod exit;
 mod handles;
 pub(crate) mod installed;
+mod lookup;
 mod process;
 mod start;
 mod table;
@@ -14,6 +15,7 @@ pub use attributes::{DeviceAttribute, FunctionAttribute};
 pub(crate) use context::{ContextRef, Current, EnteredBy, pop_context};
 pub(crate) use exit::refuse_ending;
 pub(crate) use handles::*;
+pub use lookup::driver_function;
 pub(crate) use process::has_address_limit;
 #[cfg(feature = "sim")]
 pub(crate) use start::{Source, choose, chosen, is_started};

@@ -77,6 +77,7 @@ macro_rules! table {
 table! {
     impl Driver {
         [] init = cuInit(flags: u32);
+        [unsafe] function_address = cuGetProcAddress(name: *const c_char; address: *const c_void; version: i32, flags: u64);
         [] device_count = cuDeviceGetCount(; count: i32);
         [] device = cuDeviceGet(; device: RawDevice; ordinal: i32);
         [unsafe] write_device_name = cuDeviceGetName(name: *mut c_char, capacity: i32, device: RawDevice);

@@ -156,7 +156,8 @@ macro_rules! reading_methods {
         ///
         /// The stream is made to wait for queued writes. Queue the foreign work on it before the
         /// buffer is next written or dropped, and before the last handle to the stream is: cuscope
-        /// then orders those after it.
+        /// then orders those after it. The use lasts for as long as the stream does, which
+        /// [`Stream::foreign_work`] avoids.
         pub fn device_ptr(&self, stream: &Stream) -> Result<u64> {
             self.view().lend(stream, Access::Read)
         }
@@ -257,6 +258,18 @@ impl<'a, T: Pod> From<&'a DeviceViewMut<'_, T>> for DeviceView<'a, T> {
 impl<'a, T: Pod> From<&DeviceView<'a, T>> for DeviceView<'a, T> {
     fn from(view: &Self) -> Self {
         *view
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut DeviceBuffer<T>> for DeviceViewMut<'a, T> {
+    fn from(buffer: &'a mut DeviceBuffer<T>) -> Self {
+        buffer.view_mut()
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut DeviceViewMut<'_, T>> for DeviceViewMut<'a, T> {
+    fn from(view: &'a mut DeviceViewMut<'_, T>) -> Self {
+        view.view_mut()
     }
 }
 

@@ -1,6 +1,8 @@
 //! The tests that run on the simulator and on a real GPU. It is one program, so that it is small to
 //! carry to a machine that has a GPU and no Rust.
 
+mod foreign_work;
+// Elsewhere cudarc does not get the simulator.
 mod background;
 mod bad_input;
 mod bound;
@@ -33,3 +35,5 @@ mod traits;
 mod variables;
 mod views;
 mod waits;
+#[cfg(target_os = "linux")]
+mod with_cudarc;

@@ -174,6 +174,18 @@ kinds! { KINDS on any_machine:
     bound = |stream| foreign_memory(stream);
 }
 
+// Elsewhere cudarc does not get the simulator.
+#[cfg(target_os = "linux")]
+kinds! { KINDS_OF_CUDARC on any_machine:
+    stream_of_cudarc = |stream| {
+        // When one of cudarc's own driver calls fails, it can leak and tell no one.
+        rows::note_foreign_failure();
+        specimen(cuscope::cudarc::CudarcStream::new(stream)?, |shared| shared.stream().context(), |shared| {
+            shared.foreign_work(|_| shared.stream().synchronize())
+        })
+    };
+}
+
 kinds! { KINDS_WITHOUT_POOLS on simulator_without_pools:
     buffer_without_a_memory_pool = |stream| written_elsewhere(stream, stream);
     pooled_buffer_without_a_memory_pool = |stream| pooled_buffer(stream);

@@ -96,11 +96,15 @@ impl Kernels {
         Ok(gate)
     }
 
+    pub fn hold_kernel(&self) -> super::cu::Handle {
+        self.hold.as_raw() as _
+    }
+
     /// Like [`Self::hold`], as another library does it: on a stream that cuscope knows nothing of.
     pub fn hold_unseen(&self) -> Result<Gate> {
         let _scope = self.hold.context().enter()?;
         let stream = super::foreign::stream();
-        let gate = super::foreign::hold(self.hold.as_raw() as _, stream);
+        let gate = super::foreign::hold(self.hold_kernel(), stream);
         must!(cuStreamDestroy_v2(stream));
         Ok(gate)
     }
