@@ -6,6 +6,7 @@ mod measure;
 mod memory;
 mod raw;
 mod scopes;
+mod waiting;
 mod work;
 
 use cudarc::driver::CudaContext;
@@ -54,6 +55,7 @@ fn main() {
     scopes::run(&libraries);
     memory::run(&libraries);
     work::run(&libraries);
+    waiting::run(&libraries);
     // Last, since they leave the driver's allocator in another state.
     memory::many_readers(&libraries);
     memory::drop_many(&libraries);
