@@ -32,12 +32,12 @@
 //! | For | See |
 //! |---|---|
 //! | scopes | [`with_context!`], [`Context`], [`ContextGuard`], [`FutureExt::in_context`] |
-//! | memory | [`DeviceBuffer`], [`PinnedBuffer`], [`BufferPool`] |
-//! | work | [`Stream`], [`Event`], [`Module`], [`Function::launch`] |
-//! | other libraries | [`ContextBound`], and each type's `as_raw` and `borrow_raw` |
+//! | memory | [`DeviceBuffer`], [`PinnedBuffer`], [`BufferPool`], [`Stream::copy`] |
+//! | work | [`Stream`], [`Event`], [`Partition`], [`Module`], [`Function::launch`] |
+//! | other libraries | [`Stream::foreign_work`], [`ContextBound`], [`driver_function`], and each type's `as_raw` and `borrow_raw` |
 //!
-//! A constructor takes its context from the innermost scope. Each has a twin that ends in `_in` and
-//! is told the context.
+//! A constructor takes its context, stream or pool from the innermost scope. Each has a twin that ends in
+//! `_in` and is told where.
 //!
 //! # Errors
 //! Besides those that its docs name, any call that reaches the driver can give
@@ -49,6 +49,7 @@
 //!
 //! # Features
 //! - `sim` adds the module `sim` and `#[cuscope::test]`. Put it on your dev-dependency.
+//! - `cudarc` adds the module `cudarc`, with which that crate's cuBLAS, cuRAND and launches take our buffers.
 //! - `cust-raw` links the driver through `cust_raw`, where it would be loaded at run time, and adds
 //!   `From` conversions to that crate's handles. It needs a CUDA toolkit, so libraries should leave it off.
 
@@ -145,6 +146,7 @@ pub use cuscope_macros::test;
 /// Compiles the manual's examples. `interop/` compiles those that need cust.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/work.md")]
+#[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/testing.md")]
 struct Manual;
 

@@ -47,10 +47,10 @@ impl Release for Shared {
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         let (context, device) = (self.ours.context().id(), self.ours.context().device());
         match released {
-            // SAFETY: cudarc's context is leaked, so this is the one release of its retain, which a reset does not cancel.
-            Err(Error::ContextLost) => {
-                release::after_reset(context, move |driver| unsafe { driver.release_primary(device.raw) })
-            }
+            Err(Error::ContextLost) => release::after_reset(context, move |driver| {
+                // SAFETY: cudarc's context is leaked, so this is the one release of its retain, which a reset does not cancel.
+                unsafe { driver.release_primary(device.raw) }
+            }),
             // cudarc's objects may still use the stream.
             Err(_) => std::mem::forget(self.ours.clone()),
             Ok(()) => {}
@@ -91,10 +91,8 @@ impl CudarcStream {
             let _keeps_ordering_on = their_context.new_stream().map_err(from_cudarc("CudaContext::new_stream"))?;
             // SAFETY: the stream is of that context, and is kept until the last clone of the wrapper is gone.
             // cudarc reaches our memory only through `foreign_work`, which orders it.
-            Ok(Theirs {
-                stream: unsafe { their_context.wrap_borrowed_stream(stream.as_raw().cast()) },
-                _keeps_ordering_on,
-            })
+            let stream = unsafe { their_context.wrap_borrowed_stream(stream.as_raw().cast()) };
+            Ok(Theirs { stream, _keeps_ordering_on })
         })?;
         let shared = Shared { theirs: Some(ManuallyDrop::new(theirs)), ours: stream.clone() };
         Ok(Self(AutoRelease::new(shared, LeakRecord::after::<Shared>(context.id()))))
