@@ -5,6 +5,7 @@ use super::handles::*;
 use super::table::Driver;
 use crate::error::{Code, Error, Result};
 use std::ffi::c_void;
+use std::ptr::null_mut;
 
 /// `CU_STREAM_NON_BLOCKING`.
 const NON_BLOCKING: u32 = 1;
@@ -168,6 +169,18 @@ impl Current<'_> {
     pub unsafe fn is_capturing(&self, stream: RawStream) -> Result<bool> {
         // SAFETY: the caller's promise.
         Ok(unless(Code::STREAM_CAPTURE_IMPLICIT, unsafe { self.capture_status(stream) })? != Some(0))
+    }
+
+    /// The number of the capture that the stream takes part in.
+    ///
+    /// # Safety
+    /// The stream must be alive.
+    pub unsafe fn capture_id(&self, stream: RawStream) -> Result<Option<u64>> {
+        const ACTIVE: i32 = 1;
+        let mut status = 0;
+        // SAFETY: the caller's promise; `status` is writable, and the other results are optional.
+        let id = unsafe { self.capture_info(stream, &mut status, null_mut(), null_mut(), null_mut()) };
+        Ok(unless(Code::STREAM_CAPTURE_IMPLICIT, id)?.filter(|_| status == ACTIVE))
     }
 
     /// The size of each parameter of a kernel, if the driver can tell.

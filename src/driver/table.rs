@@ -147,6 +147,9 @@ table! {
         [unsafe] query_stream = cuStreamQuery(stream: RawStream);
         [unsafe] synchronize_stream = cuStreamSynchronize(stream: RawStream);
         [unsafe] capture_status = cuStreamIsCapturing(stream: RawStream; status: i32);
+        [unsafe] capture_info = cuStreamGetCaptureInfo_v2(
+            stream: RawStream, status: *mut i32; id: u64; graph: *mut c_void, nodes: *mut c_void, node_count: *mut usize
+        );
         [unsafe] wait_for_event = cuStreamWaitEvent(stream: RawStream, event: RawEvent, flags: u32);
         [unsafe] add_callback = cuStreamAddCallback(stream: RawStream, callback: StreamCallback, data: *mut c_void, flags: u32);
 

@@ -44,6 +44,12 @@ impl<'a> LiveStream<'a> {
         if is_capturing { Err(Error::Capturing) } else { Ok(()) }
     }
 
+    /// The number of the capture that other code has drawn the stream into.
+    pub fn foreign_capture(self) -> Result<Option<u64>> {
+        // SAFETY: `self` proves that the stream is alive.
+        if self.progress.is_shared() { unsafe { self.current.capture_id(self.raw) } } else { Ok(None) }
+    }
+
     pub fn priority(self) -> Result<i32> {
         // SAFETY: `self` proves that the stream is alive.
         unsafe { self.current.stream_priority(self.raw) }
@@ -94,5 +100,12 @@ impl<'a> LiveStream<'a> {
         }
         // SAFETY: `self` proves that the stream is alive. The event's context is current, or was just verified.
         unsafe { self.current.wait_for_event(self.raw, event.as_raw(), 0) }
+    }
+
+    /// Makes later work wait for all that is queued on another stream of this context, through an event of its own.
+    pub fn wait_for_stream(self, other: Self) -> Result<()> {
+        let event = DriverEvent::create(self.current, false)?;
+        let waited = other.record(&event).and_then(|()| self.wait_for(&event, self.current.context()));
+        waited.and(event.destroy(self.current))
     }
 }

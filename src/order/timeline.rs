@@ -16,6 +16,14 @@ use crate::release::Progress;
 use crate::sync::{Lock, RwLock, RwLockReadGuard};
 use std::sync::PoisonError;
 
+/// What [`Timeline::order_before`] has achieved.
+#[derive(PartialEq, Eq)]
+pub(super) enum Ordered {
+    Always,
+    /// Both streams are in other code's capture. Outside that graph, nothing has waited.
+    OnlyInTheGraph,
+}
+
 /// A stream goes through these in order, and may skip the second.
 enum State {
     Live(RawStream),
@@ -123,16 +131,37 @@ impl Timeline {
     }
 
     /// Makes all later work on `waiter` come after this stream's work up to `stamp`.
-    pub fn order_before(&self, stamp: Stamp, waiter: LiveStream<'_>) -> Result<()> {
+    pub fn order_before(&self, stamp: Stamp, waiter: LiveStream<'_>) -> Result<Ordered> {
         if self.progress.is_done(stamp) {
-            return Ok(());
+            return Ok(Ordered::Always);
         }
-        let current = waiter.current();
         match waiter.refuse_capture() {
+            Err(Error::Capturing) if self.add_dependency_in_capture(waiter)? => return Ok(Ordered::OnlyInTheGraph),
             // A graph cannot depend on work outside it, so that work has to finish first.
-            Err(Error::Capturing) => return self.wait(current, stamp),
-            other => other?,
+            Err(Error::Capturing) => self.wait(waiter.current(), stamp)?,
+            answer => answer.and_then(|()| self.make_wait(stamp, waiter))?,
         }
+        Ok(Ordered::Always)
+    }
+
+    /// If other code is capturing both streams into one graph, makes `waiter` depend on this one there. Says whether it did.
+    fn add_dependency_in_capture(&self, waiter: LiveStream<'_>) -> Result<bool> {
+        let (state, current) = (self.state(), waiter.current());
+        let State::Live(raw) = &*state else { return Ok(false) };
+        if current.id() != self.context.id {
+            return Ok(false);
+        }
+        let stream = self.live(current, raw);
+        let capture = stream.foreign_capture()?;
+        if capture.is_none() || capture != waiter.foreign_capture()? {
+            return Ok(false);
+        }
+        // Not a marker, which would be unusable outside the capture afterwards.
+        waiter.wait_for_stream(stream).map(|()| true)
+    }
+
+    fn make_wait(&self, stamp: Stamp, waiter: LiveStream<'_>) -> Result<()> {
+        let current = waiter.current();
         match &*self.state() {
             State::Live(raw) => {
                 let marker = &mut self.markers.lock()?.for_streams;

@@ -6,7 +6,7 @@
 use super::Access;
 use super::clock::Stamp;
 use super::open::OpenStream;
-use super::timeline::Timeline;
+use super::timeline::{Ordered, Timeline};
 use crate::driver::Current;
 use crate::error::Result;
 use smallvec::SmallVec;
@@ -154,6 +154,7 @@ impl Uses {
         let is_sweep = self.len() >= self.many.as_ref().map_or(0, |many| many.next_sweep).max(FIRST_SWEEP);
         let own_key = key_of(&stream.timeline);
         let mut removed = SmallVec::<[StreamKey; FIRST_SWEEP]>::new();
+        let mut has_waited_for_all = true;
         for other in self.iter(access == Access::Write || is_sweep).filter(|other| other.key() != own_key) {
             // The host never synchronizes a dropped stream, so its read would stay here for ever.
             let is_dropped_reader = || other.is_done(other.last_write) && other.timeline.is_retired();
@@ -161,8 +162,9 @@ impl Uses {
             // To stand in for a use, this stream has to come after all of it, and not only after its writes.
             let wait_for = if stands_in_for_it { other.last } else { other.last_write };
             let is_finished = other.is_done(other.last);
-            other.timeline.order_before(wait_for, stream.live(current))?;
-            if stands_in_for_it || is_finished {
+            if other.timeline.order_before(wait_for, stream.live(current))? == Ordered::OnlyInTheGraph {
+                has_waited_for_all = false;
+            } else if stands_in_for_it || is_finished {
                 removed.push(other.key());
             }
         }
@@ -173,13 +175,22 @@ impl Uses {
         // The waits that were just queued are work too, and need a stamp from after them. Otherwise this use
         // could pass for done before the uses that it stands in for. `max` keeps a stamp of `END_OF_STREAM`.
         own.note(access, stamp.max(stream.progress().note_work()));
-        own.follows_all_writes = true;
+        own.follows_all_writes = has_waited_for_all;
+        if access == Access::Write && !has_waited_for_all {
+            self.note_unseen_write();
+        }
         self.insert(own);
         let remaining = self.len();
         if let Some(many) = self.many.as_mut().filter(|_| is_sweep) {
             many.next_sweep = 2 * remaining;
         }
         Ok(())
+    }
+
+    /// Makes every stream look at the writes again before its next read.
+    fn note_unseen_write(&mut self) {
+        let readers = self.many.iter_mut().flat_map(|many| many.readers.values_mut());
+        self.few.iter_mut().chain(readers).for_each(|other| other.follows_all_writes = false);
     }
 
     /// Notes an access again, with a later stamp than its claim's.
@@ -191,8 +202,7 @@ impl Uses {
         let mut own = self.take(&stream.timeline);
         if access == Access::Write {
             // A stream that claimed another view meanwhile may have skipped our write as finished.
-            let readers = self.many.iter_mut().flat_map(|many| many.readers.values_mut());
-            self.few.iter_mut().chain(readers).for_each(|other| other.follows_all_writes = false);
+            self.note_unseen_write();
         }
         own.note(access, stamp);
         self.insert(own);

@@ -54,7 +54,10 @@ fn it_is_ordered_after_a_wait_in_its_scope_and_after_a_panic() -> Result<()> {
 #[cuscope::test]
 fn the_use_ends_with_the_scope() -> Result<()> {
     let (kernels, [theirs, _], [input, mut output]) = rig()?;
-    theirs.foreign_work(|work| Result::Ok(their_copy(work.writes(&mut output)?, work.reads(&input)?, &theirs)))?;
+    theirs.foreign_work(|work| {
+        their_copy(work.writes(&mut output)?, work.reads(&input)?, &theirs);
+        Result::Ok(())
+    })?;
     theirs.synchronize()?;
     let (mut host, _gate) = (PinnedBuffer::zeroed_in(1, &theirs)?, kernels.hold(&theirs)?);
     output.copy_to_pinned(&mut host, output.stream())?;

@@ -186,3 +186,24 @@ fn a_stream_whose_release_failed_does_not_make_a_later_drop_harmful() -> Result<
     }
     Ok(())
 }
+
+#[cuscope::test]
+fn a_fork_and_a_join_can_be_captured_by_another_library() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let (first, second, kernels) = (Stream::new_in(&gpu)?, Stream::new_in(&gpu)?, Kernels::load(&gpu)?);
+    let (forked, joined) = (cuscope::Event::new_in(&gpu)?, cuscope::Event::new_in(&gpu)?);
+    let [mut a, mut b, mut c] = [1, 0, 0].map(|value| DeviceBuffer::from_slice_in(&[value], &gpu).unwrap());
+    foreign::while_capturing(&gpu, first.as_raw() as _, || {
+        kernels.add(&first, &a, &mut b, 1)?;
+        first.record(&forked)?;
+        second.wait(&forked)?;
+        kernels.add(&second, &b, &mut c, 1)?;
+        second.record(&joined)?;
+        first.wait(&joined)?;
+        kernels.add(&first, &c, &mut a, 1)
+    })?;
+    assert_eq!([a.to_vec()?, b.to_vec()?, c.to_vec()?], [[4], [2], [3]]);
+    kernels.add(&second, &a, &mut b, 1)?;
+    assert_eq!(b.to_vec()?, [5]);
+    Ok(())
+}
