@@ -59,6 +59,7 @@ mod context;
 mod driver;
 mod error;
 mod foreign;
+mod graph;
 mod kernel;
 mod memory;
 mod order;
@@ -79,6 +80,7 @@ pub use error::{ContextId, Error, Result};
 pub use foreign::ForeignScope;
 #[cfg(feature = "cudarc")]
 pub use foreign::cudarc;
+pub use graph::Graph;
 pub use kernel::{Function, KernelArg, LaunchConfig, Module};
 pub use memory::{
     BufferPool, CopySource, CopyTarget, DeviceBuffer, DeviceView, DeviceViewMut, PinnedBuffer, PinnedView,
@@ -153,6 +155,8 @@ struct Manual;
 /// What the macros expand to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "sim")]
+    pub use crate::graph::switch_off_keeping;
     pub use crate::kernel::{pass, same_type};
     #[cfg(feature = "sim")]
     pub use crate::testing::{Outcome, Returned, Test};

@@ -5,7 +5,7 @@ use super::instance::{self, Handle, Ownership};
 use super::memory::{DeviceMemory, HostMemory};
 use crate::driver::{ContextRef, Current, RawContext, driver};
 use crate::error::{ContextId, Error, Result};
-use crate::order::ContextStreams;
+use crate::order::{ContextStreams, refuse_in_capture};
 use crate::release::AutoRelease;
 use std::ffi::c_void;
 use std::fmt;
@@ -83,9 +83,10 @@ impl Context {
 
     /// Waits for all work on all of the context's streams.
     ///
-    /// The driver ruins any graph capture that is under way in the context.
-    /// [`Stream::synchronize`](crate::Stream::synchronize) does not.
+    /// The driver ruins any graph capture that is under way in the context, so during one of cuscope's
+    /// this gives [`Error::Capturing`]. [`Stream::synchronize`](crate::Stream::synchronize) ruins none.
     pub fn synchronize(&self) -> Result<()> {
+        refuse_in_capture()?;
         self.run(|current| self.streams().synchronize(current))
     }
 

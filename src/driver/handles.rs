@@ -33,6 +33,10 @@ handles! {
     RawGreenContext,
     /// `CUdevResourceDesc`.
     RawDescriptor,
+    /// `CUgraph`.
+    RawGraph,
+    /// `CUgraphExec`.
+    RawExecutable,
 }
 
 impl RawContext {
@@ -42,6 +46,11 @@ impl RawContext {
 }
 
 impl RawStream {
+    /// Whether this is the null stream, or `CU_STREAM_LEGACY`, which is another name for it.
+    pub fn is_null_stream(self) -> bool {
+        self.0.addr() <= 1
+    }
+
     /// Whether this is `CU_STREAM_PER_THREAD`, which names another stream on each thread.
     pub fn is_per_thread(self) -> bool {
         self.0.addr() == 2

@@ -51,7 +51,8 @@ pub(super) fn proc_address(name: &str, version: i32) -> Option<*const c_void> {
     use crate::error::Code;
     // `cust_raw` declares the result as an enum that lacks newer codes, so take it as an integer.
     type GetProcAddress = unsafe extern "C" fn(*const std::ffi::c_char, *mut *const c_void, i32, u64) -> Code;
-    let name = std::ffi::CString::new(name).ok()?;
+    // The version chooses the form, so the name has no suffix.
+    let name = std::ffi::CString::new(name.trim_end_matches("_v2")).ok()?;
     let mut address = std::ptr::null();
     // SAFETY: that is the signature in `cuda.h` 11.4; the name ends in a NUL and `address` is writable.
     let code = unsafe {

@@ -156,9 +156,18 @@ table! {
         [] create_event_with_flags = cuEventCreate(; event: RawEvent; flags: u32);
         [unsafe] destroy_event = cuEventDestroy_v2(event: RawEvent);
         [unsafe] record_event = cuEventRecord(event: RawEvent, stream: RawStream);
+        [unsafe] record_event_with_flags = cuEventRecordWithFlags(event: RawEvent, stream: RawStream, flags: u32);
         [unsafe] query_event = cuEventQuery(event: RawEvent);
         [unsafe] synchronize_event = cuEventSynchronize(event: RawEvent);
         [unsafe] elapsed_milliseconds = cuEventElapsedTime(; time: f32; start: RawEvent, end: RawEvent);
+
+        [unsafe] begin_capture = cuStreamBeginCapture_v2(stream: RawStream, mode: CaptureMode);
+        [unsafe] end_capture = cuStreamEndCapture(stream: RawStream; graph: RawGraph);
+        [unsafe] destroy_graph = cuGraphDestroy(graph: RawGraph);
+        [unsafe] instantiate = cuGraphInstantiateWithFlags(; executable: RawExecutable; graph: RawGraph, flags: u64);
+        [unsafe] update_executable = cuGraphExecUpdate_v2(executable: RawExecutable, graph: RawGraph; outcome: [u64; 3]) since 12000;
+        [unsafe] replay = cuGraphLaunch(executable: RawExecutable, stream: RawStream);
+        [unsafe] destroy_executable = cuGraphExecDestroy(executable: RawExecutable);
 
         [unsafe] load_module_with_options = cuModuleLoadDataEx(; module: RawModule; image: *const u8, count: u32, options: *mut i32, values: *mut *mut c_void);
         [unsafe] unload_module = cuModuleUnload(module: RawModule);

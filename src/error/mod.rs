@@ -162,8 +162,11 @@ pub enum Error {
     #[error("CUDA cannot be called in a stream's host callback: send the work to another thread")]
     InHostCallback,
 
-    /// The call would allocate on, or wait for, a stream that is capturing a graph.
-    #[error("the stream is capturing a graph, and this call would ruin the capture: make it before or after")]
+    /// A graph is being captured, and the call cannot be part of it, or would ruin the capture.
+    #[error(
+        "a stream is capturing a graph, and this call cannot be part of it or would ruin the capture: make it before or \
+         after, as with all waits, reads to the host, pinned copies, replays, other contexts, and other threads' uses of that stream"
+    )]
     Capturing,
 
     /// A module's file could not be read.

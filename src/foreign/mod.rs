@@ -7,3 +7,4 @@ mod cust;
 mod work;
 
 pub use work::ForeignScope;
+pub(crate) use work::is_in_foreign_work;

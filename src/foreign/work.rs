@@ -2,11 +2,11 @@
 
 use crate::error::{Error, Result};
 use crate::memory::{DeviceView, DeviceViewMut};
-use crate::order::{Access, Length, Turn};
-use crate::stream::{Operand, Operation, Stream};
+use crate::order::{Access, Admission, Length, Turn, is_capturing};
+use crate::stream::{Capture, Operand, Operation, Stream};
 use bytemuck::Pod;
 use smallvec::SmallVec;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::result::Result as StdResult;
 
@@ -14,11 +14,22 @@ use std::result::Result as StdResult;
 pub struct ForeignScope<'memory> {
     stream: &'memory Stream,
     loans: RefCell<SmallVec<[Loan<'memory>; 4]>>,
+    /// It keeps another thread's capture from swallowing the work. In our own capture there is none.
+    admission: Option<Admission<'memory>>,
 }
 
 struct Loan<'a> {
     operand: Operand<'a>,
     _turn: Option<Turn<'a>>,
+}
+
+thread_local! {
+    static OPEN_SCOPES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Whether this thread is in the closure of [`Stream::foreign_work`].
+pub(crate) fn is_in_foreign_work() -> bool {
+    OPEN_SCOPES.get() > 0
 }
 
 impl Stream {
@@ -46,7 +57,12 @@ impl Stream {
         work: impl FnOnce(&ForeignScope<'memory>) -> StdResult<T, E>,
     ) -> StdResult<T, E> {
         let _entered = self.context().enter_keeping_place()?;
-        work(&ForeignScope { stream: self, loans: RefCell::default() })
+        let admission = match is_capturing() {
+            true => Capture::of(self.context())?.lend(self).map(|()| None)?,
+            false => Some(self.open().admit()?),
+        };
+        OPEN_SCOPES.set(OPEN_SCOPES.get() + 1);
+        work(&ForeignScope { stream: self, loans: RefCell::default(), admission })
     }
 }
 
@@ -67,6 +83,10 @@ impl<'memory> ForeignScope<'memory> {
     fn lend<T: Pod>(&self, view: DeviceView<'memory, T>, access: Access) -> Result<u64> {
         let operand = view.allocation.operand(access);
         self.stream.context().must_own("buffer", view.context())?;
+        if self.admission.is_none() {
+            // The work is only captured, so there is no real use to end.
+            return self.stream.submit(Operation::Loan, &[operand], |_| Ok(view.extent.address));
+        }
         let turn = self.stream.take_turn(&[operand], Length::ForeignWork)?;
         self.stream.submit(Operation::Loan, &[operand], |_| Ok(()))?;
         self.loans.borrow_mut().push(Loan { operand, _turn: turn });
@@ -76,6 +96,7 @@ impl<'memory> ForeignScope<'memory> {
 
 impl Drop for ForeignScope<'_> {
     fn drop(&mut self) {
+        OPEN_SCOPES.set(OPEN_SCOPES.get() - 1);
         // Other code may have queued a kernel of one of our modules, and named no buffer.
         self.stream.open().progress().note_work();
         for loan in self.loans.get_mut().drain(..) {

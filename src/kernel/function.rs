@@ -64,8 +64,8 @@ impl Function {
     /// # Safety
     /// The arguments must have the types of the kernel's parameters. The kernel must stay inside its
     /// buffers, and write only those passed mutably, which the simulator checks. A list that is not built by [`args!`](crate::args) must
-    /// not be shared between launches that run at once. If the stream is capturing a graph, the
-    /// buffers and the module must outlive its replays, which cuscope does not order.
+    /// not be shared between launches that run at once. If another library is capturing the stream, the
+    /// buffers and the module must outlive that graph's replays, which cuscope does not order.
     #[inline]
     pub unsafe fn launch(&self, stream: &Stream, config: LaunchConfig, args: &[&dyn KernelArg]) -> Result<()> {
         if let Some(sizes) = self.parameter_sizes.as_ref().filter(|sizes| sizes.len() != args.len()) {

@@ -6,9 +6,10 @@ use crate::context::{Context, Request};
 use crate::driver::{ContextRef, Current, RawModule};
 use crate::error::{Code, Error, Result};
 use crate::memory::{Allocation, DeviceBuffer, Extent};
-use crate::order::{Access, IdleWait, Usage};
+use crate::order::{Access, IdleWait, Usage, is_capturing};
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
-use crate::stream::Operand;
+use crate::stream::{Keep, Operand};
+use crate::util::KeptAlive;
 use bytemuck::Pod;
 use std::ffi::{CString, c_void};
 use std::fmt;
@@ -146,9 +147,11 @@ impl Module {
     /// What a launch of one of its kernels needs.
     #[inline]
     pub(super) fn operand(&self) -> Operand<'_> {
-        match self.0.has_lent_a_variable.load(SeqCst) {
-            true => Operand::memory("kernel", self.context(), &self.0.variables, Access::Read),
-            false => Operand::handle("kernel", self.context()),
+        let operand = Operand::new("kernel", self.context(), self);
+        // A graph's replays may come after a variable has been asked for.
+        match self.0.has_lent_a_variable.load(SeqCst) || is_capturing() {
+            true => operand.borrowed(&self.0.variables, Access::Read),
+            false => operand,
         }
     }
 
@@ -167,6 +170,12 @@ impl Module {
     /// module and returns any error.
     pub fn close(self) -> Result<()> {
         Arc::into_inner(self.0).map_or(Ok(()), AutoRelease::close)
+    }
+}
+
+impl Keep for Module {
+    fn keep(&self) -> Result<KeptAlive> {
+        Ok(self.0.clone())
     }
 }
 

@@ -7,12 +7,13 @@ use crate::driver::ContextRef;
 use crate::driver::{Current, DevicePtr};
 use crate::error::{Error, Result};
 use crate::order::{Access, Stamp, Usage};
-use crate::release::{self, Blocking, Progress, Release};
-use crate::stream::{Operand, Operation, Stream};
+use crate::release::{self, AutoRelease, Blocking, LeakRecord, Progress, Release};
+use crate::stream::{Keep, Operand, Operation, Stream};
 use crate::util::KeptAlive;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// Where the memory came from and goes back to, with the stream that it was allocated on.
+#[derive(Clone)]
 pub(super) enum Source {
     Context(Stream, DeviceBlock),
     /// A `BufferPool`, which files the block under this size.
@@ -29,7 +30,12 @@ pub(crate) struct Allocation {
     source: Source,
     /// For plain memory whose release has begun, the stamp that it was parked with.
     parked_at: Option<Stamp>,
+    /// Set when a graph first uses the memory. That twin owns it from then on, and has the same record of uses.
+    shared: OnceLock<SharedAllocation>,
 }
+
+/// Memory that graphs and a buffer own together. It is released when the last of them is gone.
+pub(super) type SharedAllocation = Arc<AutoRelease<Allocation>>;
 
 impl Source {
     #[inline]
@@ -74,14 +80,47 @@ impl Allocation {
             Source::Context(_, block) | Source::BufferPool(_, block, _) => block.address(),
             Source::Borrowed(_, address) | Source::Variable(_, address, _) => address,
         };
-        let mut this = Self { address, usage: Usage::default(), source, parked_at: None };
+        let mut this = Self { address, usage: Usage::default(), source, parked_at: None, shared: OnceLock::new() };
         this.usage.begin_on(this.source.stream().open());
         this
     }
 
     /// A variable of a module. `usage` is the shared record of all the module's variables.
     pub fn of_variable(stream: Stream, address: DevicePtr, usage: Usage, module: KeptAlive) -> Self {
-        Self { address, usage, source: Source::Variable(stream, address, module), parked_at: None }
+        Self {
+            address,
+            usage,
+            source: Source::Variable(stream, address, module),
+            parked_at: None,
+            shared: OnceLock::new(),
+        }
+    }
+
+    /// A new buffer's handle to memory that a graph owns.
+    pub(super) fn of_shared(stream: Stream, shared: SharedAllocation) -> Result<Self> {
+        let (address, usage) = (shared.address, shared.usage.share()?);
+        Ok(Self { address, usage, source: Source::Borrowed(stream, address), parked_at: None, shared: shared.into() })
+    }
+
+    /// Lets a graph own the memory too.
+    pub(super) fn share(&self) -> Result<SharedAllocation> {
+        if let Some(shared) = self.shared.get() {
+            return Ok(shared.clone());
+        }
+        if matches!(self.source, Source::Borrowed(_, DevicePtr(1..))) {
+            return Err(Error::invalid(
+                "a graph cannot keep borrowed memory alive: copy it into a buffer of cuscope's before each replay",
+            ));
+        }
+        let (usage, source) = (self.usage.share()?, self.source.clone());
+        let twin = Self { address: self.address, usage, source, parked_at: None, shared: OnceLock::new() };
+        Ok(self.shared.get_or_init(|| Arc::new(AutoRelease::new(twin, LeakRecord::NONE))).clone())
+    }
+
+    /// Releases the memory now, unless a graph has it.
+    pub(super) fn close(this: AutoRelease<Self>) -> Result<()> {
+        let shared = this.shared.get().cloned();
+        this.close().and(shared.and_then(Arc::into_inner).map_or(Ok(()), AutoRelease::close))
     }
 
     #[inline]
@@ -107,8 +146,10 @@ impl Allocation {
     pub fn operand(&self, access: Access) -> Operand<'_> {
         match self.source {
             // The module's launches count as reads, so that they overlap. This has to wait for them, as a write does.
-            Source::Variable(..) => Operand::unborrowed("variable", self.context(), &self.usage, Access::Write),
-            _ => Operand::memory(Self::NAME, self.context(), &self.usage, access),
+            Source::Variable(..) => {
+                Operand::new("variable", self.context(), self).unborrowed(&self.usage, Access::Write)
+            }
+            _ => Operand::new(Self::NAME, self.context(), self).borrowed(&self.usage, access),
         }
     }
 
@@ -159,6 +200,12 @@ impl Allocation {
     }
 }
 
+impl Keep for Allocation {
+    fn keep(&self) -> Result<KeptAlive> {
+        Ok(self.share()?)
+    }
+}
+
 impl Release for Allocation {
     const NAME: &'static str = "buffer";
 
@@ -170,6 +217,7 @@ impl Release for Allocation {
     #[inline]
     fn release_without_driver(&mut self) -> bool {
         match self.source {
+            _ if self.shared.get().is_some() => true,
             Source::Context(..) => false,
             Source::BufferPool(..) => self.parked_at.is_none() && self.is_back_on_its_stream() && self.return_to_pool(),
             Source::Borrowed(..) => self.is_back_on_its_stream(),

@@ -2,10 +2,10 @@
 
 use super::allocation::{Allocation, Source, allocate};
 use super::place::sealed::Kind;
-use super::{DeviceView, DeviceViewMut, Place, size_in_bytes};
+use super::{DeviceView, DeviceViewMut, Place, size_in_bytes, temporaries};
 use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
-use crate::order::Access;
+use crate::order::{Access, is_capturing};
 use crate::release::{AutoRelease, LeakRecord};
 use crate::stream::{Operation, Stream};
 use bytemuck::Pod;
@@ -68,6 +68,10 @@ impl<T: Pod> DeviceBuffer<T> {
         let (leak_record, source) = match place {
             // SAFETY: no memory is named.
             _ if bytes == 0 => return unsafe { Self::borrow_raw(0, len, &place.stream()?) },
+            _ if is_capturing() => {
+                let allocation = temporaries::allocate(place.stream()?, bytes)?;
+                return Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(place.context().id())));
+            }
             Kind::Pool(pool) => (LeakRecord::before::<Allocation>(place.context().id()), pool.allocate(bytes)?),
             Kind::Context(_) | Kind::Stream(_) => {
                 let stream = place.stream()?;
@@ -142,9 +146,10 @@ impl<T: Pod> DeviceBuffer<T> {
     /// Releases the memory, and returns the error that a drop would give to the drop hook.
     ///
     /// On a device with no memory pool a drop keeps the memory for reuse. This frees it, which waits
-    /// for the context's running kernels and holds up its launches.
+    /// for the context's running kernels and holds up its launches. Memory that a [`Graph`](crate::Graph) uses is
+    /// released with that.
     pub fn close(self) -> Result<()> {
-        self.allocation.close()
+        Allocation::close(self.allocation)
     }
 }
 

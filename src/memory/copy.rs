@@ -2,11 +2,11 @@
 
 use super::sides::sealed::{Side, Source as _, Target as _};
 use super::sides::{CopySource, CopyTarget, Memory};
-use super::{Allocation, DeviceBuffer, Rows};
+use super::{Allocation, DeviceBuffer, Rows, temporaries};
 use crate::driver::{Copy2d, Copy2dSide, DevicePtr};
 use crate::error::{Error, Result};
 use crate::order::Access::{self, Read, Write};
-use crate::order::{Length, LiveStream};
+use crate::order::{Length, LiveStream, is_capturing, refuse_in_capture};
 use crate::stream::{Event, Operand, Operation, Stream};
 use bytemuck::Pod;
 use smallvec::SmallVec;
@@ -89,7 +89,13 @@ impl<'a> Memory<'a> {
 fn copy<T: Pod>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows, on: &Stream) -> Result<()> {
     let operation = match (to.memory, from.memory) {
         (Memory::Device(target), Memory::Device(source)) if target.context() != source.context() => {
+            refuse_in_capture()?;
             return between_contexts((target, to), (source, from), rows, on);
+        }
+        // A graph must hold no address on the host, so it gets the values as they are now.
+        (Memory::Device(_), Memory::Slice) if is_capturing() => {
+            let values = temporaries::upload_now(&from, rows, on.context())?;
+            return copy(to, values.source(), Rows { source_stride: rows.len, ..rows }.joined(), on);
         }
         (Memory::Device(_), Memory::Slice) | (Memory::Slice, Memory::Device(_)) => Operation::BlockingCopy,
         (Memory::Device(_), _) | (_, Memory::Device(_)) => Operation::Copy,

@@ -11,6 +11,7 @@ mod place;
 mod pool;
 mod rows;
 mod sides;
+mod temporaries;
 mod view;
 
 pub(crate) use allocation::Allocation;
@@ -24,6 +25,7 @@ pub(crate) use place::sealed::PlaceKind;
 pub use pool::BufferPool;
 pub use rows::Rows;
 pub use sides::{CopySource, CopyTarget};
+pub(crate) use temporaries::forget_temporaries;
 pub use view::{DeviceView, DeviceViewMut};
 
 use crate::error::{Error, Result};

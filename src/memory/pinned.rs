@@ -47,7 +47,7 @@ pub(super) struct Pages {
 
 impl Pages {
     pub fn operand(&self, access: Access) -> Operand<'_> {
-        Operand::host_memory(&self.usage, access)
+        Operand::without_owner().borrowed(&self.usage, access)
     }
 
     /// Checks that the memory is still pinned, for a copy in any context.

@@ -61,6 +61,12 @@ fn slice_side<'a, T>(start: *const T, len: usize) -> Side<'a, T> {
     Side { memory: Memory::Slice, extent: Extent::new(start.expose_provenance() as u64, len) }
 }
 
+impl<T: Pod> Source<T> for Side<'_, T> {
+    fn source(&self) -> Side<'_, T> {
+        *self
+    }
+}
+
 macro_rules! sides {
     ($([$($generics:tt)*] $type:ty: |$this:ident| $source:expr $(, $target:expr)?;)*) => {$(
         sides!(@source [$($generics)*] $type, $this, $source);

@@ -155,7 +155,7 @@ macro_rules! reading_methods {
         /// The `CUdeviceptr`, for other code that *reads* the elements on `stream`.
         ///
         /// The stream is made to wait for queued writes. Queue the foreign work on it before the
-        /// buffer is next written or dropped, and before the last handle to the stream is: cuscope
+        /// buffer is next written (by a graph too) or dropped, and before the last handle to the stream is: cuscope
         /// then orders those after it. The use lasts for as long as the stream does, which
         /// [`Stream::foreign_work`] avoids.
         pub fn device_ptr(&self, stream: &Stream) -> Result<u64> {
@@ -221,7 +221,7 @@ macro_rules! writing_methods {
         /// The `CUdeviceptr`, for other code that *writes* the elements on `stream`.
         ///
         /// The stream is made to wait for all queued uses. Queue the foreign work on it before the
-        /// buffer is next used or dropped, and before the last handle to the stream is: cuscope then
+        /// buffer is next used (by a graph too) or dropped, and before the last handle to the stream is: cuscope then
         /// orders those after it.
         pub fn device_ptr_mut(&mut self, stream: &Stream) -> Result<u64> {
             self.view().lend(stream, Access::Write)

@@ -6,11 +6,12 @@ use super::progress::StreamProgress;
 use super::timeline::Timeline;
 use super::turns::Turns;
 use crate::driver::{Current, RawStream, refuse_ending};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::release::Progress;
 use crate::sync::Lock;
 use crate::util::WeakList;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub(crate) struct ContextStreams {
     /// A dropped stream stays here until its work has ended, since its release holds its timeline until then.
     timelines: Lock<WeakList<Timeline>>,
     pub turns: Turns,
+    /// How many of our captures are under way.
+    pub captures: AtomicUsize,
 }
 
 impl ContextStreams {
@@ -44,6 +47,15 @@ impl ContextStreams {
     /// # Safety
     /// `raw` must be a stream of the current context, which stays alive until the result is released.
     pub unsafe fn borrow(&self, current: Current<'_>, raw: RawStream) -> Result<OpenStream> {
+        // SAFETY: the caller's promise.
+        unsafe { self.add(current, raw, false) }.inspect(OpenStream::share)
+    }
+
+    /// Like [`Self::borrow`], for a stream that we are capturing ourselves, so that its capture refuses nothing.
+    ///
+    /// # Safety
+    /// As for [`Self::borrow`].
+    pub unsafe fn borrow_for_capture(&self, current: Current<'_>, raw: RawStream) -> Result<OpenStream> {
         // SAFETY: the caller's promise.
         unsafe { self.add(current, raw, false) }
     }
@@ -78,6 +90,9 @@ impl ContextStreams {
 
     /// Blocks until all work in the context is done.
     pub fn synchronize(&self, current: Current<'_>) -> Result<()> {
+        if self.captures.load(SeqCst) > 0 {
+            return Err(Error::Capturing);
+        }
         let covered = self.clock.tick();
         current.synchronize_context()?;
         self.clock.done_everywhere.raise(covered);

@@ -3,7 +3,7 @@
 use super::event::DriverEvent;
 use super::progress::StreamProgress;
 use crate::driver::{ContextRef, Current, RawStream};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, hook};
 
 /// Proof that a stream is alive, and that its context is current.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ impl<'a> LiveStream<'a> {
         self.progress
     }
 
-    /// Fails if the stream is capturing a graph. Only other code can have begun a capture.
+    /// Fails if the stream is capturing a graph. That is other code's capture: ours keep callers out at the door.
     #[inline]
     pub fn refuse_capture(self) -> Result<()> {
         // SAFETY: `self` proves that the stream is alive.
@@ -92,6 +92,13 @@ impl<'a> LiveStream<'a> {
         unsafe { self.current.record_event(event.handle(self.current), self.raw) }
     }
 
+    /// In a capture, adds a node that records an event at each replay.
+    pub fn record_at_each_replay(self, event: &DriverEvent) -> Result<()> {
+        const EXTERNAL: u32 = 1;
+        // SAFETY: `self` proves that the stream is alive, and `handle` gives a live event.
+        unsafe { self.current.record_event_with_flags(event.handle(self.current), self.raw, EXTERNAL) }
+    }
+
     /// Makes later work wait for an event of the context `owner`, which need not be this stream's.
     pub fn wait_for(self, event: &DriverEvent, owner: &ContextRef) -> Result<()> {
         assert_eq!(event.context(), owner.id, "the event is of another context");
@@ -106,6 +113,9 @@ impl<'a> LiveStream<'a> {
     pub fn wait_for_stream(self, other: Self) -> Result<()> {
         let event = DriverEvent::create(self.current, false)?;
         let waited = other.record(&event).and_then(|()| self.wait_for(&event, self.current.context()));
-        waited.and(event.destroy(self.current))
+        if let Err(error) = event.destroy(self.current) {
+            hook::report("event", self.current.id(), error);
+        }
+        waited
     }
 }

@@ -24,10 +24,13 @@
 //! | `open.rs` | the owner of a stream's handle |
 //! | `usage.rs`, `uses.rs` | for one piece of memory, which streams have used it |
 //! | `turns.rs` | what stands in for borrows, where memory is reached without one |
+//! | `capturing.rs`, `door.rs` | which thread is capturing a graph, and how others are kept off its streams |
 //! | `context_streams.rs` | all the streams of a context |
 
+mod capturing;
 mod clock;
 mod context_streams;
+mod door;
 mod event;
 mod live;
 mod open;
@@ -39,8 +42,10 @@ mod turns;
 mod usage;
 mod uses;
 
+pub(crate) use capturing::{is_capturing, refuse_in_capture, set_capturing};
 pub(crate) use clock::Stamp;
 pub(crate) use context_streams::{ContextStreams, IdleWait};
+pub(crate) use door::Admission;
 pub(crate) use event::DriverEvent;
 pub(crate) use live::LiveStream;
 pub(crate) use open::OpenStream;

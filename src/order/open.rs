@@ -1,6 +1,7 @@
 //! The owner of a stream's handle.
 
 use super::clock::Stamp;
+use super::door::Admission;
 use super::live::LiveStream;
 use super::progress::StreamProgress;
 use super::timeline::Timeline;
@@ -24,9 +25,6 @@ impl OpenStream {
         // SAFETY: the caller's promise; the release retires or abandons the timeline before the stream can go.
         // If that fails, the context's end does it.
         let timeline = Arc::new(unsafe { Timeline::new(raw, current.context(), progress) });
-        if !is_ours {
-            timeline.share();
-        }
         Self { raw, is_ours, timeline }
     }
 
@@ -51,6 +49,28 @@ impl OpenStream {
     /// Notes that other code has the handle, so it may queue work or begin a capture.
     pub fn share(&self) {
         self.timeline.share();
+    }
+
+    /// Every call on the stream needs this, unless it is made by the capture that has reserved the stream.
+    #[inline]
+    pub fn admit(&self) -> Result<Admission<'_>> {
+        self.timeline.door.admit()
+    }
+
+    /// Waits for other threads' calls on the stream to return, and refuses their later ones.
+    pub fn reserve_for_capture(&self, current: Current<'_>) -> Result<()> {
+        self.timeline.reserve_for_capture(self.live(current))
+    }
+
+    pub fn end_reservation(&self) -> Result<()> {
+        self.timeline.end_reservation()
+    }
+
+    /// Releases a stream whose work was all captured, so that there is nothing to wait for.
+    pub fn discard(self, current: Current<'_>) -> Result<()> {
+        self.progress().note_done(Stamp::END_OF_STREAM);
+        // SAFETY: consuming `self` keeps it from being used again.
+        unsafe { self.release(current) }.map(drop)
     }
 
     /// Says without blocking whether the work up to `stamp` is done.

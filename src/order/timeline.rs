@@ -7,6 +7,7 @@
 //! own. It does not keep that alive either, but a context ends all its timelines before it goes.
 
 use super::clock::Stamp;
+use super::door::{Door, pause};
 use super::event::DriverEvent;
 use super::live::LiveStream;
 use super::progress::StreamProgress;
@@ -77,12 +78,16 @@ struct Markers {
     /// What `poll` asks about. It is not recorded again while it is pending: on a stream that is never
     /// idle it would keep moving, and never be reached.
     for_polling: Marker,
+    /// One of our captures has the stream, so it can be neither recorded on nor queried. `for_streams` comes after all
+    /// its real work.
+    is_captured: bool,
 }
 
 /// Aligned so that threads with a stream each do not share a cache line.
 #[repr(align(128))]
 pub(super) struct Timeline {
     pub progress: StreamProgress,
+    pub door: Door,
     /// It may be used only under the lock of `state`, and only until that is `Ended`.
     context: ContextRef,
     /// Held for reading around each use of the stream or of an event, so that neither is destroyed meanwhile.
@@ -98,7 +103,13 @@ impl Timeline {
     pub unsafe fn new(raw: RawStream, context: &ContextRef, progress: StreamProgress) -> Self {
         // SAFETY: the caller's promise; it is not used once the timeline has ended.
         let context = unsafe { ContextRef::new(context.raw(), context.id) };
-        Self { progress, context, state: RwLock::new(State::Live(raw)), markers: Lock::default() }
+        Self {
+            progress,
+            door: Door::default(),
+            context,
+            state: RwLock::new(State::Live(raw)),
+            markers: Lock::default(),
+        }
     }
 
     /// Notes that other code has the stream's handle.
@@ -164,8 +175,8 @@ impl Timeline {
         let current = waiter.current();
         match &*self.state() {
             State::Live(raw) => {
-                let marker = &mut self.markers.lock()?.for_streams;
-                if marker.covers < stamp {
+                let Markers { for_streams: marker, is_captured, .. } = &mut *self.markers.lock()?;
+                if marker.covers < stamp && !*is_captured {
                     self.in_own_context(current, |own| marker.record(self.live(own, raw)))?;
                 }
                 marker.event.as_ref().map_or(Ok(()), |event| waiter.wait_for(event, &self.context))
@@ -180,6 +191,14 @@ impl Timeline {
         if self.progress.is_done(stamp) {
             return Ok(());
         }
+        let work_so_far = stamp.min(self.progress.work_so_far());
+        let _admission = loop {
+            match self.door.admit() {
+                Ok(admission) => break admission,
+                Err(_) if self.poll(current, work_so_far)? => return Ok(()),
+                Err(_) => pause(),
+            }
+        };
         match &*self.state() {
             State::Live(raw) => self.in_own_context(current, |own| self.live(own, raw).synchronize()),
             State::Draining(end) => {
@@ -205,6 +224,11 @@ impl Timeline {
     fn ask_the_driver(&self, current: Current<'_>, state: &State, stamp: Stamp) -> Result<bool> {
         let (progress, mut markers) = (&self.progress, self.markers.lock()?);
         match state {
+            State::Live(_) if markers.is_captured => {
+                // No real work can be added, so the event stands for every stamp so far.
+                markers.for_streams.covers = progress.tick();
+                markers.for_streams.poll(current, progress)?;
+            }
             State::Live(raw) => {
                 let stream = self.live(current, raw);
                 // On a shared stream a capture could begin at any moment, so it is watched only through events.
@@ -222,6 +246,24 @@ impl Timeline {
             State::Ended(outcome) => outcome.clone()?,
         }
         Ok(progress.is_done(stamp))
+    }
+
+    /// Keeps everyone else off the stream, and leaves them an event in its place, so that it can be captured.
+    pub fn reserve_for_capture(&self, stream: LiveStream<'_>) -> Result<()> {
+        self.door.shut()?;
+        let recorded = self.markers.lock().and_then(|mut markers| {
+            markers.for_streams.record(stream)?;
+            markers.is_captured = true;
+            Ok(())
+        });
+        recorded.inspect_err(|_| self.door.open())
+    }
+
+    /// Undoes [`Self::reserve_for_capture`].
+    pub fn end_reservation(&self) -> Result<()> {
+        self.markers.lock()?.is_captured = false;
+        self.door.open();
+        Ok(())
     }
 
     /// Whether the stream has been dropped, so that no work can be added to it.
@@ -263,7 +305,7 @@ impl Timeline {
             State::Draining(end) => Some(end),
             State::Live(_) | State::Ended(_) => None,
         };
-        let Markers { for_streams, for_polling } = std::mem::take(&mut *self.markers.lock()?);
+        let Markers { for_streams, for_polling, .. } = std::mem::take(&mut *self.markers.lock()?);
         let events = [end, for_streams.event, for_polling.event].into_iter().flatten();
         events.map(|event| event.destroy(current)).fold(Ok(()), Result::and).map(|()| Progress::Done)
     }

@@ -1,13 +1,15 @@
 //! Events.
 
-use super::Operand;
+use super::{Keep, Operand};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current};
 use crate::error::{Code, Error, Result};
-use crate::order::DriverEvent;
+use crate::order::{DriverEvent, refuse_in_capture};
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
+use crate::util::KeptAlive;
 use std::ffi::c_void;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -28,9 +30,9 @@ use std::time::Duration;
 /// println!("{:?}", end.elapsed_since(&start)?);
 /// # Ok::<(), cuscope::Error>(())
 /// ```
-pub struct Event(AutoRelease<EventResource>);
+pub struct Event(pub(super) Arc<AutoRelease<EventResource>>);
 
-struct EventResource {
+pub(super) struct EventResource {
     /// `None` only once it is being released.
     event: Option<DriverEvent>,
     context: Context,
@@ -68,20 +70,22 @@ impl Event {
     fn create(context: &Context, is_timed: bool) -> Result<Self> {
         let leak_record = LeakRecord::before::<EventResource>(context.id());
         let event = Some(context.run(|current| DriverEvent::create(current, is_timed))?);
-        Ok(Self(AutoRelease::new(
+        Ok(Self(Arc::new(AutoRelease::new(
             EventResource { event, context: context.clone(), is_timed, is_shared: false.into() },
             leak_record,
-        )))
+        ))))
     }
 
     /// Whether the work before the event is done. It does not block.
     pub fn is_done(&self) -> Result<bool> {
+        refuse_in_capture()?;
         self.context().run(|current| self.driver_event().is_done(current))
     }
 
     /// Blocks until the work before the event is done. It spins, unless the context has
     /// [waits that sleep](Context::set_sleeping_waits).
     pub fn synchronize(&self) -> Result<()> {
+        refuse_in_capture()?;
         self.context().run(|current| self.driver_event().synchronize(current))
     }
 
@@ -116,8 +120,9 @@ impl Event {
     }
 
     /// Releases the event, and returns the error that a drop would give to the drop hook.
+    /// If a graph needs it, it is released with that.
     pub fn close(self) -> Result<()> {
-        self.0.close()
+        Arc::into_inner(self.0).map_or(Ok(()), AutoRelease::close)
     }
 
     pub(crate) fn driver_event(&self) -> &DriverEvent {
@@ -125,7 +130,11 @@ impl Event {
     }
 
     pub(super) fn operand(&self) -> Operand<'_> {
-        Operand::handle(EventResource::NAME, self.context())
+        Operand::new(EventResource::NAME, self.context(), self)
+    }
+
+    pub(super) fn is_timed(&self) -> bool {
+        self.0.is_timed
     }
 
     pub(super) fn share(&self) {
@@ -134,6 +143,12 @@ impl Event {
 
     pub(super) fn is_shared(&self) -> bool {
         self.0.is_shared.load(SeqCst)
+    }
+}
+
+impl Keep for Event {
+    fn keep(&self) -> Result<KeptAlive> {
+        Ok(self.0.clone())
     }
 }
 

@@ -1,10 +1,10 @@
 //! `Stream`, the handle that users hold.
 
-use super::{Done, Event, GreenContext, Operation};
+use super::{Capture, Done, Event, GreenContext, Operation};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current, RawStream};
 use crate::error::{Error, Result};
-use crate::order::{LiveStream, OpenStream};
+use crate::order::{LiveStream, OpenStream, is_capturing, refuse_in_capture};
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
 use crate::sync::refuse_fork;
 use std::ffi::c_void;
@@ -168,7 +168,8 @@ impl Stream {
 
     /// Enters the context to ask about the stream or wait for it. Work goes through `submit`.
     pub(crate) fn with_live<T>(&self, ask: impl FnOnce(LiveStream<'_>) -> Result<T>) -> Result<T> {
-        self.context().run(|current| ask(self.open().live(current)))
+        refuse_in_capture()?;
+        self.context().run(|current| self.open().admit().and_then(|_admission| ask(self.open().live(current))))
     }
 
     /// The `CUstream`, for other libraries. They must not destroy it.
@@ -178,12 +179,17 @@ impl Stream {
     /// watched with events, and its release waits for other code's work too.
     pub fn as_raw(&self) -> *mut c_void {
         self.open().share();
+        if is_capturing()
+            && let Ok(capture) = Capture::of(self.context())
+        {
+            capture.lend_or_fail_later(self);
+        }
         self.open().as_raw().0
     }
 
     /// The priority, after the driver's clamping.
     pub fn priority(&self) -> Result<i32> {
-        self.with_live(|stream| stream.priority())
+        self.context().run(|current| self.open().live(current).priority())
     }
 
     /// Blocks until the work that is queued so far is done. In async code, use [`done`](Self::done).
@@ -227,6 +233,10 @@ impl Stream {
     /// # Errors
     /// [`Error::WrongContext`] if the event belongs to another context.
     pub fn record(&self, event: &Event) -> Result<()> {
+        if is_capturing() {
+            self.context().must_own("event", event.context())?;
+            return Capture::of(self.context())?.record(self, event);
+        }
         self.submit(Operation::Event, &[event.operand()], |stream| {
             if stream.progress().is_shared() {
                 event.share();
@@ -239,6 +249,9 @@ impl Stream {
     ///
     /// The event may belong to any context: this is how to order work across devices.
     pub fn wait(&self, event: &Event) -> Result<()> {
+        if is_capturing() {
+            return Capture::of(self.context())?.wait(self, event);
+        }
         // Waiting for an event of a capture would draw this stream into it.
         if event.is_shared() {
             self.open().share();

@@ -9,6 +9,7 @@ use crate::driver::{ContextRef, Current, Multiprocessors, RawGreenContext};
 use crate::error::{Error, Result};
 use crate::order::{ContextStreams, OpenStream};
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
+use crate::util::KeptAlive;
 use std::fmt;
 use std::sync::Arc;
 
@@ -65,6 +66,10 @@ impl GreenContext {
 
     pub fn multiprocessors(&self) -> u32 {
         self.0.multiprocessors
+    }
+
+    pub fn keep(&self) -> KeptAlive {
+        self.0.clone()
     }
 
     /// Makes a stream, and adds it to `streams`. Whoever has it must hold the partition until it is released.

@@ -3,12 +3,13 @@
 //! The caller says what kind of operation it is, and what it reads, writes and needs alive. `submit`
 //! checks that all of that belongs to the stream's context, enters the context, decides what a graph
 //! capture means for the operation, and orders it after the other users of its memory.
+//! In the closure of one of our own captures, it hands the operation to that instead.
 
-use super::Stream;
-use crate::context::Context;
+use super::capture::Capture;
+use super::{Operand, Stream};
 use crate::driver::Current;
 use crate::error::{Error, Result};
-use crate::order::{Access, Claim, Length, LiveStream, Turn, Usage, queue_in_order};
+use crate::order::{Length, LiveStream, Turn, is_capturing, queue_in_order};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -29,59 +30,24 @@ pub(crate) enum Operation {
     /// Nothing is queued but the waits for the memory's other users, so that this stream can release it.
     TakeBack,
     Free,
+    Replay,
     HostCallback,
 }
 
 impl Operation {
     /// Whether it goes ahead on a stream that other code is capturing. Otherwise it gives `Error::Capturing`.
     #[inline(always)]
-    fn can_be_captured(self) -> bool {
+    fn can_join_a_foreign_capture(self) -> bool {
         match self {
             // Their callers answer for the graph's replays.
             Self::Launch | Self::Event | Self::ForeignWork | Self::Loan => true,
             // A graph would go on using the memory at times that we cannot know.
             Self::Copy | Self::BlockingCopy => false,
+            // The driver cannot capture it.
+            Self::Replay => false,
             // These have to happen now, and in a graph they would happen only at each replay.
             Self::FirstWrite | Self::Allocate | Self::TakeBack | Self::Free | Self::HostCallback => false,
         }
-    }
-}
-
-/// Something that an operation reads, writes or needs alive.
-#[derive(Clone, Copy)]
-pub(crate) struct Operand<'a> {
-    /// What errors call it, and its context, which must be the stream's.
-    owner: Option<(&'static str, &'a Context)>,
-    memory: Option<Claim<'a>>,
-}
-
-impl<'a> Operand<'a> {
-    #[inline]
-    pub fn memory(name: &'static str, context: &'a Context, usage: &'a Usage, access: Access) -> Self {
-        Self { owner: Some((name, context)), memory: Some(Claim { usage, access, is_borrowed: true }) }
-    }
-
-    /// Pinned memory, which the streams of any context may use.
-    pub fn host_memory(usage: &'a Usage, access: Access) -> Self {
-        Self { owner: None, memory: Some(Claim { usage, access, is_borrowed: true }) }
-    }
-
-    /// Memory that the caller has no borrow of. Its record is shared.
-    #[inline]
-    pub fn unborrowed(name: &'static str, context: &'a Context, usage: &'a Usage, access: Access) -> Self {
-        Self { owner: Some((name, context)), memory: Some(Claim { usage, access, is_borrowed: false }) }
-    }
-
-    /// Notes that other code has queued its access, which was claimed with [`Operation::Loan`].
-    pub fn end_loan(self, stream: &Stream) -> Result<()> {
-        self.memory.map_or(Ok(()), |claim| claim.usage.confirm(stream.open(), claim.access))
-    }
-
-    /// A kernel or an event. Nothing is noted of its use: a module's release waits for all of the
-    /// context's queued work, and the driver keeps an event for as long as work needs it.
-    #[inline]
-    pub fn handle(name: &'static str, context: &'a Context) -> Self {
-        Self { owner: Some((name, context)), memory: None }
     }
 }
 
@@ -94,8 +60,11 @@ impl Stream {
         operands: &[Operand<'_>],
         queue: impl FnOnce(LiveStream<'_>) -> Result<T>,
     ) -> Result<T> {
-        for (name, owner) in operands.iter().filter_map(|operand| operand.owner) {
-            self.context().must_own(name, owner)?;
+        for owner in operands.iter().filter_map(|operand| operand.owner) {
+            self.context().must_own(owner.name, owner.context)?;
+        }
+        if is_capturing() {
+            return Capture::of(self.context())?.submit(self, operation, operands, queue);
         }
         let _turn = self.take_turn(operands, Length::OneCall)?;
         let submit = |current: Current<'_>| self.submit_entered(current, operation, operands, queue);
@@ -113,7 +82,7 @@ impl Stream {
     }
 
     /// The part of [`Self::submit`] that comes after entering the context. Releases call it directly,
-    /// since they have entered the context already.
+    /// since they have entered the context already, and are never part of a graph.
     #[inline(always)]
     pub(crate) fn submit_entered<T>(
         &self,
@@ -123,7 +92,8 @@ impl Stream {
         queue: impl FnOnce(LiveStream<'_>) -> Result<T>,
     ) -> Result<T> {
         let (stream, live) = (self.open(), self.open().live(current));
-        if !operation.can_be_captured() {
+        let _admission = stream.admit()?;
+        if !operation.can_join_a_foreign_capture() {
             live.refuse_capture()?;
         }
         let mut accesses =

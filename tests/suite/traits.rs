@@ -18,7 +18,7 @@ const CHECKS: () = {
     shareable::<(Device, Context, ContextId, ContextBound<u8>, DropFailure, InContext<std::future::Ready<()>>)>();
     shareable::<(DeviceBuffer<u8>, DeviceView<'_, u8>, DeviceViewMut<'_, u8>, PinnedBuffer<u8>, BufferPool)>();
     shareable::<(Stream, Event, Done, Module, Function, LaunchConfig)>();
-    shareable::<(PinnedView<'_, u8>, PinnedViewMut<'_, u8>, Rows, Partition)>();
+    shareable::<(PinnedView<'_, u8>, PinnedViewMut<'_, u8>, Rows, Partition, Graph)>();
     key::<(Device, Context, ContextId, LaunchConfig, Stream, Module)>();
     element::<f32>();
     crosses_a_catch::<(Context, Stream, Event, Module, Function, DeviceBuffer<u8>, PinnedBuffer<u8>, BufferPool)>();

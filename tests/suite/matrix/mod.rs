@@ -79,6 +79,24 @@ fn foreign_memory(stream: &Stream) -> Result<Specimen> {
     Ok(Specimen { is_foreign: true, ..made })
 }
 
+/// The last owner of a module, a buffer and a temporary, with a replay that nobody has waited for.
+fn replayed_graph(stream: &Stream) -> Result<Specimen> {
+    let (kernels, input) = (Kernels::load(stream.context())?, DeviceBuffer::from_slice_in(&DATA, stream.context())?);
+    let (graph, output) = Stream::new_in(stream.context())?.capture(|| {
+        let mut output = DeviceBuffer::zeroed(DATA.len())?;
+        kernels.add(stream, &input.try_clone()?, &mut output, 0).map(|()| output)
+    })?;
+    graph.launch(stream)?;
+    specimen(
+        (graph, output),
+        |(graph, _)| graph.context(),
+        |(graph, output)| {
+            graph.launch(output.stream())?;
+            output.to_vec().map(|values| assert_eq!(values, DATA))
+        },
+    )
+}
+
 fn used_partition(stream: &Stream) -> Result<Specimen> {
     let part = Partition::split_in(&[8], stream.context())?.remove(0);
     let made = specimen(part, Partition::context, |part| {
@@ -165,6 +183,7 @@ kinds! { KINDS on any_machine:
         kernels.add(&target.stream().clone(), &DeviceBuffer::zeroed_in(256, target.context())?, &mut target, DATA[0])?;
         target.to_vec().map(|values| assert_eq!(values, DATA))
     });
+    graph = |stream| replayed_graph(stream);
     variable = |stream| {
         let mut factors = Module::load_in(FEATURES, stream.context())?.variable::<u32>("factors")?;
         factors.fill_on(9, stream)?;
@@ -189,6 +208,7 @@ kinds! { KINDS_OF_CUDARC on any_machine:
 kinds! { KINDS_WITHOUT_POOLS on simulator_without_pools:
     buffer_without_a_memory_pool = |stream| written_elsewhere(stream, stream);
     pooled_buffer_without_a_memory_pool = |stream| pooled_buffer(stream);
+    graph_without_a_memory_pool = |stream| graph(stream);
     pinned_without_a_memory_pool = |stream| pinned(stream);
 }
 

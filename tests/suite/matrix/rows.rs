@@ -322,7 +322,9 @@ pub fn note_foreign_failure() {
 }
 
 pub fn with_each_driver_call_failing_in_turn(make: Make) -> Result<()> {
-    const PAIRS: [(&str, &str); 9] = [
+    const PAIRS: [(&str, &str); 11] = [
+        ("cuStreamEndCapture", "cuGraphDestroy"),
+        ("cuGraphInstantiate", "cuGraphExecDestroy"),
         ("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"),
         ("cuCtxCreate", "cuCtxDestroy"),
         ("cuGreenCtxCreate", "cuGreenCtxDestroy"),

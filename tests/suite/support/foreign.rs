@@ -63,16 +63,19 @@ pub fn read(address: Address, bytes: usize) -> Vec<u8> {
     values
 }
 
-/// Whether any device memory of this process is allocated from device 0's pool.
 pub fn is_pool_memory_in_use() -> bool {
+    pool_memory_in_use() > 0
+}
+
+/// The bytes that this process has allocated from device 0's pool.
+pub fn pool_memory_in_use() -> u64 {
     const USED_NOW: i32 = 7;
     let mut pool = 0;
     match code!(cuDeviceGetDefaultMemPool(&mut pool, 0)) {
-        OUT_OF_MEMORY | NOT_SUPPORTED => return false, // there is no pool, as under `ulimit -v`
+        OUT_OF_MEMORY | NOT_SUPPORTED => return 0, // there is no pool, as under `ulimit -v`
         code => assert_eq!(code, SUCCESS),
     }
-    let used: u64 = get!(|out| cuMemPoolGetAttribute(pool, USED_NOW, out));
-    used > 0
+    get!(|out| cuMemPoolGetAttribute(pool, USED_NOW, out))
 }
 
 /// Runs a closure as a host callback of a stream. The stream's context must be current.

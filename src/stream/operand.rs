@@ -1,0 +1,60 @@
+//! What an operation reads, writes or needs alive.
+
+use super::Stream;
+use crate::context::Context;
+use crate::error::Result;
+use crate::order::{Access, Claim, Usage};
+use crate::util::KeptAlive;
+
+/// Something that a graph can keep alive.
+pub(crate) trait Keep {
+    fn keep(&self) -> Result<KeptAlive>;
+}
+
+/// A resource, which must belong to the stream's context.
+#[derive(Clone, Copy)]
+pub(super) struct Owner<'a> {
+    /// What errors call it.
+    pub name: &'static str,
+    pub context: &'a Context,
+    pub resource: &'a dyn Keep,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Operand<'a> {
+    /// Without one, the operand serves any context, and no graph.
+    pub(super) owner: Option<Owner<'a>>,
+    pub(super) memory: Option<Claim<'a>>,
+}
+
+impl<'a> Operand<'a> {
+    /// A resource whose use is not noted. A module's release waits for all of the context's queued work,
+    /// and the driver keeps an event for as long as work needs it.
+    #[inline]
+    pub fn new(name: &'static str, context: &'a Context, resource: &'a dyn Keep) -> Self {
+        Self { owner: Some(Owner { name, context, resource }), memory: None }
+    }
+
+    /// Pinned memory, or what a replay uses.
+    #[inline]
+    pub fn without_owner() -> Self {
+        Self { owner: None, memory: None }
+    }
+
+    /// Adds an access to memory that the caller has borrowed for it.
+    #[inline]
+    pub fn borrowed(self, usage: &'a Usage, access: Access) -> Self {
+        Self { memory: Some(Claim { usage, access, is_borrowed: true }), ..self }
+    }
+
+    /// Adds an access to memory that the caller has no borrow of. Its record is shared.
+    #[inline]
+    pub fn unborrowed(self, usage: &'a Usage, access: Access) -> Self {
+        Self { memory: Some(Claim { usage, access, is_borrowed: false }), ..self }
+    }
+
+    /// Notes that other code has queued its access, which was claimed with `Operation::Loan`.
+    pub fn end_loan(self, stream: &Stream) -> Result<()> {
+        self.memory.map_or(Ok(()), |claim| claim.usage.confirm(stream.open(), claim.access))
+    }
+}
