@@ -2,6 +2,7 @@
 //! carry to a machine that has a GPU and no Rust.
 
 mod foreign_work;
+mod graphs;
 // Elsewhere cudarc does not get the simulator.
 mod background;
 mod bad_input;

@@ -91,9 +91,33 @@ fn a_created_context_is_refused() -> Outcome {
 }
 
 /// The shape of a product of two square matrices.
-pub fn square(n: i32) -> GemmConfig<f32> {
+fn square(n: i32) -> GemmConfig<f32> {
     let (transa, transb) = (CUBLAS_OP_N, CUBLAS_OP_N);
     GemmConfig { transa, transb, m: n, n, k: n, alpha: 1.0, lda: n, ldb: n, beta: 0.0, ldc: n }
+}
+
+#[cuscope::test(gpu)]
+#[ignore = "needs a GPU and cuBLAS"]
+fn cublas_is_captured() -> Outcome {
+    let (gpu, _, shared) = rig()?;
+    let blas = ContextBound::try_new(&gpu, || Outcome::Ok(CudaBlas::new(shared.as_cudarc().clone())?))?;
+    let mut matrix = DeviceBuffer::<f32>::zeroed_in(64 * 64, &gpu)?;
+    let squared = |matrix: &DeviceBuffer<f32>| {
+        let mut product = DeviceBuffer::zeroed(matrix.len())?;
+        shared.foreign_work(|work| {
+            let (input, mut output) = (work.reads(matrix)?, work.writes(&mut product)?);
+            // SAFETY: all three have 64 x 64 elements.
+            Outcome::Ok(unsafe { blas.get()?.gemm(square(64), &input, &input, &mut output) }?)
+        })?;
+        Outcome::Ok(product)
+    };
+    let (graph, fourth_power) = Stream::new_in(&gpu)?.capture(|| squared(&squared(&matrix)?))?;
+    for value in [1.0f32, 2.0] {
+        matrix.fill(value)?;
+        graph.launch(shared.stream())?;
+        assert!(fourth_power.to_vec()? == [value.powi(4) * 64f32.powi(3); 64 * 64]);
+    }
+    Ok(())
 }
 
 #[cuscope::test(gpu)]
