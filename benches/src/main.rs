@@ -2,6 +2,7 @@
 //!
 //! With arguments, it runs only the rows whose names contain one of them.
 
+mod graphs;
 mod measure;
 mod memory;
 mod raw;
@@ -55,6 +56,7 @@ fn main() {
     scopes::run(&libraries);
     memory::run(&libraries);
     work::run(&libraries);
+    graphs::run(&libraries);
     waiting::run(&libraries);
     // Last, since they leave the driver's allocator in another state.
     memory::many_readers(&libraries);

@@ -38,6 +38,12 @@ functions! {
     cuMemcpyHtoDAsync_v2(u64, Handle, usize, Handle);
     cuMemcpyDtoHAsync_v2(Handle, u64, usize, Handle);
     cuStreamSynchronize(Handle);
+    cuStreamBeginCapture_v2(Handle, i32);
+    cuStreamEndCapture(Handle, *mut Handle);
+    cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    cuGraphDestroy(Handle);
+    cuGraphLaunch(Handle, Handle);
+    cuGraphExecDestroy(Handle);
     cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *mut *const u64, *mut Handle);
 }
 

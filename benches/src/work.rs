@@ -8,7 +8,7 @@ use cuscope::{DeviceBuffer, LaunchConfig, Module, PinnedBuffer, args};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
-const PTX: &str =
+pub const PTX: &str =
     ".version 7.0\n.target sm_52\n.address_size 64\n.visible .entry idle(.param .u64 a, .param .u64 b) { ret; }\n";
 
 pub fn run(libraries: &Libraries) {
