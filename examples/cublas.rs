@@ -7,7 +7,7 @@ mod common;
 
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use cudarc::cublas::{CudaBlas, Gemm, GemmConfig};
-use cuscope::cudarc::CudarcStream;
+use cuscope::with_cudarc::CudarcStream;
 use cuscope::{Context, ContextBound, DeviceBuffer, Error, Stream, driver_function};
 use std::sync::Mutex;
 

@@ -49,7 +49,7 @@
 //!
 //! # Features
 //! - `sim` adds the module `sim` and `#[cuscope::test]`. Put it on your dev-dependency.
-//! - `cudarc` adds the module `cudarc`, with which that crate's cuBLAS, cuRAND and launches take our buffers.
+//! - `cudarc` adds the module `with_cudarc`, with which that crate's cuBLAS, cuRAND and launches take our buffers.
 //! - `cust-raw` links the driver through `cust_raw`, where it would be loaded at run time, and adds
 //!   `From` conversions to that crate's handles. It needs a CUDA toolkit, so libraries should leave it off.
 
@@ -79,7 +79,7 @@ pub use error::hook::{DropFailure, set_drop_hook};
 pub use error::{ContextId, Error, Result};
 pub use foreign::ForeignScope;
 #[cfg(feature = "cudarc")]
-pub use foreign::cudarc;
+pub use foreign::with_cudarc;
 pub use graph::Graph;
 pub use kernel::{Function, KernelArg, LaunchConfig, Module};
 pub use memory::{

@@ -4,7 +4,7 @@ use crate::Libraries;
 use crate::measure::{Timer, row};
 use crate::raw::call;
 use crate::work::PTX;
-use cudarc::driver::sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+use cudarc::driver::sys::CUgraphInstantiate_flags;
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
 use cudarc::driver::{CudaContext, PushKernelArg};
 use cuscope::{DeviceBuffer, LaunchConfig, Module, args};
@@ -47,7 +47,11 @@ pub fn run(libraries: &Libraries) {
             call!(raw, cuGraphDestroy(graph));
         }
         timer.time(|| {
-            if as_graph { call!(raw, cuGraphLaunch(executable, stream)) } else { step() }
+            if as_graph {
+                call!(raw, cuGraphLaunch(executable, stream))
+            } else {
+                step()
+            }
             call!(raw, cuStreamSynchronize(stream));
         });
         if as_graph {
@@ -83,7 +87,7 @@ pub fn run(libraries: &Libraries) {
         let graph = as_graph.then(|| {
             stream.begin_capture(CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
             step();
-            stream.end_capture(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH).unwrap().unwrap()
+            stream.end_capture(CUgraphInstantiate_flags(0)).unwrap().unwrap()
         });
         timer.time(|| {
             graph.as_ref().map_or_else(&mut step, |graph| graph.launch().unwrap());

@@ -67,10 +67,14 @@ fn beside_a_long_kernel(kernel: &Function) {
 fn processor_time(kernel: &Function) {
     let gpu = kernel.context();
     let (stream, event) = (Stream::new_in(gpu).unwrap(), Event::new_in(gpu).unwrap());
+    gpu.set_sleeping_waits(true).unwrap();
+    let later_event = Event::new_in(gpu).unwrap();
+    gpu.set_sleeping_waits(false).unwrap();
     let buffer = DeviceBuffer::<u8>::zeroed_in(4096, &stream).unwrap();
     let cost = |timer: &Timer, sleep: bool, wait: &dyn Fn()| {
         gpu.set_sleeping_waits(sleep).unwrap();
         spin(kernel, &stream, 1, Duration::from_millis(100));
+        stream.record(&later_event).unwrap();
         stream.record(&event).unwrap();
         let start = cpu_time::ThreadTime::now();
         wait();
@@ -84,7 +88,8 @@ fn processor_time(kernel: &Function) {
         &[1],
         &[
             ("cuscope, `Event::synchronize`", &|timer| cost(timer, false, &for_event)),
-            ("the same, with waits that sleep", &|timer| cost(timer, true, &for_event)),
+            ("the same, with waits that sleep", &|timer| cost(timer, true, &|| later_event.synchronize().unwrap())),
+            ("the same, for an event from before that setting", &|timer| cost(timer, true, &for_event)),
             ("`Stream::synchronize`, with waits that sleep", &|timer| cost(timer, true, &for_stream)),
             ("`to_vec`, with waits that sleep", &|timer| cost(timer, true, &|| drop(buffer.to_vec().unwrap()))),
         ],

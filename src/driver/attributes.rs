@@ -98,4 +98,10 @@ impl FunctionAttribute {
     pub const BINARY_VERSION: Self = Self(6);
     /// The dynamic shared memory that it is allowed at present. A launch raises this as it needs.
     pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: Self = Self(8);
+    /// The blocks along x of the cluster that it requires, or 0.
+    pub const REQUIRED_CLUSTER_WIDTH: Self = Self(11);
+    /// The blocks along y of the cluster that it requires, or 0.
+    pub const REQUIRED_CLUSTER_HEIGHT: Self = Self(12);
+    /// The blocks along z of the cluster that it requires, or 0.
+    pub const REQUIRED_CLUSTER_DEPTH: Self = Self(13);
 }

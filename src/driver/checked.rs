@@ -143,9 +143,10 @@ impl Current<'_> {
         unsafe { self.create_green_stream(green, NON_BLOCKING, priority) }
     }
 
-    pub fn create_event(&self, timed: bool) -> Result<RawEvent> {
+    pub fn create_event(&self, timed: bool, sleeps: bool) -> Result<RawEvent> {
+        const BLOCKING_SYNC: u32 = 1;
         const DISABLE_TIMING: u32 = 2;
-        self.create_event_with_flags(if timed { 0 } else { DISABLE_TIMING })
+        self.create_event_with_flags(if timed { 0 } else { DISABLE_TIMING } | if sleeps { BLOCKING_SYNC } else { 0 })
     }
 
     /// # Safety

@@ -143,6 +143,7 @@ table! {
         [unsafe] create_green_stream = cuGreenCtxStreamCreate(; stream: RawStream; green: RawGreenContext, flags: u32, priority: i32) since 12050;
         [unsafe] destroy_stream = cuStreamDestroy_v2(stream: RawStream);
         [unsafe] stream_context = cuStreamGetCtx(stream: RawStream; context: RawContext);
+        [unsafe] stream_green_context = cuStreamGetGreenCtx(stream: RawStream; green: RawGreenContext) since 12040;
         [unsafe] stream_priority = cuStreamGetPriority(stream: RawStream; priority: i32);
         [unsafe] query_stream = cuStreamQuery(stream: RawStream);
         [unsafe] synchronize_stream = cuStreamSynchronize(stream: RawStream);

@@ -138,7 +138,7 @@ pub enum Error {
 
     /// Two things that must share a context do not.
     #[error(
-        "the {resource} belongs to {owner} but is used in {used_in}: make both in one context, or copy data across with `copy_from`"
+        "the {resource} belongs to {owner} but is used in {used_in}: use a stream of its own context, make both in one, or copy data across with `copy_from`"
     )]
     #[non_exhaustive]
     WrongContext {

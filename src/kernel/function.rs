@@ -104,14 +104,15 @@ impl Function {
                 }
             })
         });
+        self.module.after_launch(operands[0], stream)?;
         launched.map_err(|error| match error {
-            // The driver cannot be asked what a kernel requires.
+            // The driver cannot be asked which block a kernel requires.
             Error::Driver { call: "cuLaunchKernel" | "cuLaunchCooperativeKernel", .. }
                 if error.is(Code::INVALID_VALUE) =>
             {
                 self.refuse_shape(&format!(
                     "a grid of {:?} and a block of {:?}, though it allows up to {} threads: \
-                     it may require one shape of block (`.reqntid`) or of cluster",
+                     it may require one shape of block (`.reqntid`)",
                     config.grid, config.block, self.limits.threads
                 ))
             }

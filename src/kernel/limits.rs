@@ -11,6 +11,8 @@ use crate::error::Result;
 pub(super) struct Limits {
     grid: [u32; 3],
     block: [u32; 3],
+    /// The shape of cluster that the kernel requires, or zeros.
+    cluster: [u32; 3],
     /// For this kernel, which can be less than the device's limit.
     pub threads: u32,
     device_threads: u32,
@@ -39,6 +41,11 @@ impl Limits {
                 DeviceAttribute::MAX_BLOCK_DIM_Y,
                 DeviceAttribute::MAX_BLOCK_DIM_Z,
             ])?,
+            cluster: [
+                ask(FunctionAttribute::REQUIRED_CLUSTER_WIDTH)?,
+                ask(FunctionAttribute::REQUIRED_CLUSTER_HEIGHT)?,
+                ask(FunctionAttribute::REQUIRED_CLUSTER_DEPTH)?,
+            ],
             threads: ask(FunctionAttribute::MAX_THREADS_PER_BLOCK)?,
             device_threads: device.limit(DeviceAttribute::MAX_THREADS_PER_BLOCK)?,
             static_shared: ask(FunctionAttribute::SHARED_SIZE_BYTES)?,
@@ -62,6 +69,12 @@ impl Limits {
     pub fn check(&self, config: &LaunchConfig) -> std::result::Result<(), String> {
         check_axes("grid", config.grid, self.grid)?;
         check_axes("block", config.block, self.block)?;
+        if (0..3).any(|axis| self.cluster[axis] > 1 && !config.grid[axis].is_multiple_of(self.cluster[axis])) {
+            return Err(format!(
+                "a grid of {:?}: it must be a multiple of the kernel's cluster, {:?}",
+                config.grid, self.cluster
+            ));
+        }
         self.check_block(config.block.iter().product(), config.shared_bytes)
     }
 

@@ -8,7 +8,8 @@ use crate::error::{Code, Error, Result};
 use crate::memory::{Allocation, DeviceBuffer, Extent};
 use crate::order::{Access, IdleWait, Usage, is_capturing};
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
-use crate::stream::{Keep, Operand};
+use crate::stream::{Keep, Operand, Stream};
+use crate::sync::Lock;
 use crate::util::KeptAlive;
 use bytemuck::Pod;
 use std::ffi::{CString, c_void};
@@ -32,6 +33,8 @@ struct ModuleResource {
     variables: Usage,
     /// Until a variable has been asked for, launches spare themselves that record.
     has_lent_a_variable: AtomicBool,
+    /// Held while that is set and the earlier launches are noted.
+    lending: Lock<()>,
     context: Context,
 }
 
@@ -63,8 +66,9 @@ impl Module {
         // SAFETY: an `Image` is whole and ends in a NUL.
         let load = || context.run(|current| unsafe { current.load_module(image.bytes()) });
         let raw = Request::DriverObject(context.device()).make(load)?;
-        let (idle_wait, variables, has_lent_a_variable) = Default::default();
-        let resource = ModuleResource { raw, idle_wait, variables, has_lent_a_variable, context: context.clone() };
+        let (idle_wait, variables, has_lent_a_variable, lending) = Default::default();
+        let resource =
+            ModuleResource { raw, idle_wait, variables, has_lent_a_variable, lending, context: context.clone() };
         Ok(Self(Arc::new(AutoRelease::new(resource, leak_record))))
     }
 
@@ -102,7 +106,8 @@ impl Module {
     /// A `__device__` or `__constant__` variable, as a buffer that keeps the module loaded.
     ///
     /// Its uses come after the module's earlier launches on all streams, and before its later ones. The launches are
-    /// not ordered among themselves by it.
+    /// not ordered among themselves by it. While [foreign work](Stream::foreign_work) has a variable, other threads'
+    /// launches of the module wait, and this thread can use the module only on that stream.
     ///
     /// ```
     /// # cuscope::sim::install()?;
@@ -137,9 +142,11 @@ impl Module {
             ))
         })?;
         let usage = self.0.variables.share()?;
+        let lending = self.0.lending.lock()?;
         if !self.0.has_lent_a_variable.swap(true, SeqCst) {
             usage.note_reads_by_all(self.context().streams())?;
         }
+        drop(lending);
         let allocation = Allocation::of_variable(self.context().default_stream()?, address, usage, self.0.clone());
         Ok(DeviceBuffer::new(allocation, elements.len, LeakRecord::named("variable", self.context().id())))
     }
@@ -152,6 +159,15 @@ impl Module {
         match self.0.has_lent_a_variable.load(SeqCst) || is_capturing() {
             true => operand.borrowed(&self.0.variables, Access::Read),
             false => operand,
+        }
+    }
+
+    /// Notes a launch that was queued while another thread asked for the first variable, which may have missed it.
+    #[inline]
+    pub(super) fn after_launch(&self, launched_with: Operand<'_>, stream: &Stream) -> Result<()> {
+        match !launched_with.has_memory() && self.0.has_lent_a_variable.load(SeqCst) {
+            true => self.0.variables.confirm(stream.open(), Access::Read),
+            false => Ok(()),
         }
     }
 

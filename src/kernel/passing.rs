@@ -75,14 +75,15 @@ impl<A: Passable<How>, How> Sealed for Passed<A, How> {
 /// Takes an argument, so that one that writes is exclusive for the launch. Rust moves a `&mut` into a function, unless
 /// it knows the parameter's type already: then it borrows it again. The first parameter is there to tell it the type.
 #[inline(always)]
-pub fn pass<A: Passable<How>, How>(_: PhantomData<A>, argument: A) -> Passed<A, How> {
+pub const fn pass<A: Passable<How>, How>(_: PhantomData<A>, argument: A) -> Passed<A, How> {
     Passed(argument, PhantomData)
 }
 
 /// Gives the first parameter the type of the second. It is never called, and since it does not return, the compiler
 /// does not count the second as moved.
-pub fn same_type<A>(_: PhantomData<A>, _: A) -> ! {
-    unreachable!()
+pub const fn same_type<A>(_: PhantomData<A>, argument: A) -> ! {
+    std::mem::forget(argument);
+    panic!("`args!` never calls this")
 }
 
 /// The arguments of a launch, as in `args![&input, &mut output, 2.0f32]`. See [`KernelArg`].

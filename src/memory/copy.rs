@@ -4,7 +4,7 @@ use super::sides::sealed::{Side, Source as _, Target as _};
 use super::sides::{CopySource, CopyTarget, Memory};
 use super::{Allocation, DeviceBuffer, Rows, temporaries};
 use crate::driver::{Copy2d, Copy2dSide, DevicePtr};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::order::Access::{self, Read, Write};
 use crate::order::{Length, LiveStream, is_capturing, refuse_in_capture};
 use crate::stream::{Event, Operand, Operation, Stream};
@@ -85,12 +85,24 @@ impl<'a> Memory<'a> {
     }
 }
 
+/// Whether the bytes from the first row's start to the last one's end overlap on the two sides.
+fn overlap<T>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows) -> bool {
+    let end = |side: &Side<'_, T>, stride: usize| {
+        side.extent.address + (((rows.count - 1) * stride + rows.len) * size_of::<T>()) as u64
+    };
+    to.extent.address < end(&from, rows.source_stride) && from.extent.address < end(&to, rows.target_stride)
+}
+
 /// The rows fit in both sides, and `to` is borrowed exclusively.
 fn copy<T: Pod>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows, on: &Stream) -> Result<()> {
     let operation = match (to.memory, from.memory) {
         (Memory::Device(target), Memory::Device(source)) if target.context() != source.context() => {
             refuse_in_capture()?;
             return between_contexts((target, to), (source, from), rows, on);
+        }
+        // Only two handles to one of a module's variables can do that.
+        (Memory::Device(_), Memory::Device(_)) if overlap(to, from, rows) => {
+            return Err(Error::invalid("the two sides of the copy overlap: copy through another buffer"));
         }
         // A graph must hold no address on the host, so it gets the values as they are now.
         (Memory::Device(_), Memory::Slice) if is_capturing() => {
@@ -132,7 +144,11 @@ unsafe fn queue_rows<T: Pod>(stream: LiveStream<'_>, to: Side<'_, T>, from: Side
         };
         let (source, target) = (describe(from, from_pitch), describe(to, to_pitch));
         // SAFETY: the caller's promise; the description is a temporary that lives through the call.
-        return unsafe { current.copy_2d(&Copy2d { source, target, row_bytes, rows: rows.count }, stream) };
+        match unsafe { current.copy_2d(&Copy2d { source, target, row_bytes, rows: rows.count }, stream) } {
+            // `cuda.h` lets the driver refuse a pitch that it did not choose.
+            Err(error) if error.is(Code::INVALID_VALUE) => {}
+            answer => return answer,
+        }
     }
     for row in 0..rows.count {
         let target = DevicePtr(to.extent.address).offset(row * to_pitch);
@@ -203,8 +219,11 @@ fn copy_to_peer(
         unsafe { current.copy_peer(to, target_context.raw(), from, source_context.raw(), bytes, stream.raw()) }
     };
 
-    // The source is in use from its first step to its last.
-    let _turn = source.stream().take_turn(&[source.operand(Read)], Length::OneCall)?;
+    // The source is in use from its first step to its last. Every thread takes two contexts' turns in the same order.
+    let mut sides = [(source.stream(), source.operand(Read)), (on, target.operand(Write))];
+    sides.sort_by_key(|(stream, _)| stream.context().id());
+    let _first_turn = sides[0].0.take_turn(&[sides[0].1], Length::OneCall)?;
+    let _second_turn = sides[1].0.take_turn(&[sides[1].1], Length::OneCall)?;
     source.stream().submit(Operation::Copy, &[source.operand(Read)], |stream| stream.record(ready.driver_event()))?;
     on.submit(Operation::Copy, &[target.operand(Write)], |stream| {
         stream.wait_for(ready.driver_event(), source_context)?;

@@ -8,6 +8,7 @@ use crate::stream::{Operation, Stream};
 use bytemuck::Pod;
 use std::fmt;
 use std::ops::RangeBounds;
+use std::sync::Arc;
 
 /// A shared borrow of part of a [`DeviceBuffer`], for copies and launches.
 #[derive(Clone, Copy)]
@@ -245,6 +246,12 @@ impl<T: Pod> DeviceViewMut<'_, T> {
 
 impl<'a, T: Pod> From<&'a DeviceBuffer<T>> for DeviceView<'a, T> {
     fn from(buffer: &'a DeviceBuffer<T>) -> Self {
+        buffer.view()
+    }
+}
+
+impl<'a, T: Pod> From<&'a Arc<DeviceBuffer<T>>> for DeviceView<'a, T> {
+    fn from(buffer: &'a Arc<DeviceBuffer<T>>) -> Self {
         buffer.view()
     }
 }

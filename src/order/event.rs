@@ -2,6 +2,7 @@
 
 use crate::driver::{Current, RawEvent, refuse_ending};
 use crate::error::{ContextId, Result};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 const SHORTEST_SLEEP: Duration = Duration::from_micros(20);
@@ -13,11 +14,24 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 pub(crate) struct DriverEvent {
     raw: RawEvent,
     context: ContextId,
+    /// It was made with the flag that lets the driver's wait sleep.
+    sleeps: bool,
+    pub(super) recordings: AtomicU64,
 }
 
 impl DriverEvent {
-    pub fn create(current: Current<'_>, is_timed: bool) -> Result<Self> {
-        Ok(Self { raw: current.create_event(is_timed)?, context: current.id() })
+    /// For ordering streams.
+    pub fn create(current: Current<'_>) -> Result<Self> {
+        Self::with_flags(current, false, false)
+    }
+
+    /// For a user, who may wait for it.
+    pub fn create_for_waits(current: Current<'_>, is_timed: bool) -> Result<Self> {
+        Self::with_flags(current, is_timed, current.has_sleeping_waits()?)
+    }
+
+    fn with_flags(current: Current<'_>, is_timed: bool, sleeps: bool) -> Result<Self> {
+        Ok(Self { raw: current.create_event(is_timed, sleeps)?, context: current.id(), sleeps, recordings: 0.into() })
     }
 
     /// The handle, without the proof that it is usable.
@@ -41,17 +55,17 @@ impl DriverEvent {
     }
 
     pub fn synchronize(&self, current: Current<'_>) -> Result<()> {
-        if !current.has_sleeping_waits()? {
-            // SAFETY: `handle` gives a live event.
-            return unsafe { current.synchronize_event(self.handle(current)) };
+        // Without the event's own flag the driver spins, whatever the context's flags say.
+        if !self.sleeps && current.has_sleeping_waits()? {
+            let (start, recordings) = (Instant::now(), self.recordings.load(Relaxed));
+            // An event that keeps being recorded might never be found done.
+            while !self.is_done(current)? && self.recordings.load(Relaxed) == recordings {
+                refuse_ending()?;
+                std::thread::sleep((start.elapsed() / 16).clamp(SHORTEST_SLEEP, LONGEST_SLEEP));
+            }
         }
-        // The driver would spin all the same, unless the event had been made with a flag of its own.
-        let start = Instant::now();
-        while !self.is_done(current)? {
-            refuse_ending()?;
-            std::thread::sleep((start.elapsed() / 16).clamp(SHORTEST_SLEEP, LONGEST_SLEEP));
-        }
-        Ok(())
+        // SAFETY: `handle` gives a live event.
+        unsafe { current.synchronize_event(self.handle(current)) }
     }
 
     pub fn milliseconds_since(&self, current: Current<'_>, start: &Self) -> Result<f32> {

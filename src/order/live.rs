@@ -4,6 +4,7 @@ use super::event::DriverEvent;
 use super::progress::StreamProgress;
 use crate::driver::{ContextRef, Current, RawStream};
 use crate::error::{Error, Result, hook};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Proof that a stream is alive, and that its context is current.
 #[derive(Clone, Copy)]
@@ -88,6 +89,7 @@ impl<'a> LiveStream<'a> {
 
     /// Records an event of this stream's context.
     pub fn record(self, event: &DriverEvent) -> Result<()> {
+        event.recordings.fetch_add(1, Relaxed);
         // SAFETY: `self` proves that the stream is alive, and `handle` gives a live event.
         unsafe { self.current.record_event(event.handle(self.current), self.raw) }
     }
@@ -111,7 +113,7 @@ impl<'a> LiveStream<'a> {
 
     /// Makes later work wait for all that is queued on another stream of this context, through an event of its own.
     pub fn wait_for_stream(self, other: Self) -> Result<()> {
-        let event = DriverEvent::create(self.current, false)?;
+        let event = DriverEvent::create(self.current)?;
         let waited = other.record(&event).and_then(|()| self.wait_for(&event, self.current.context()));
         if let Err(error) = event.destroy(self.current) {
             hook::report("event", self.current.id(), error);

@@ -48,7 +48,7 @@ impl Marker {
         stream.refuse_capture()?;
         let event = match &self.event {
             Some(event) => event,
-            None => self.event.insert(DriverEvent::create(stream.current(), false)?),
+            None => self.event.insert(DriverEvent::create(stream.current())?),
         };
         self.covers = Stamp::NONE;
         let covers = stream.progress().tick();

@@ -14,8 +14,8 @@
 //! thread 4   a launch that reads Y       has its turn
 //! ```
 //!
-//! A turn covers all of an operation's memory at once, so turns cannot wait for each other in a circle. The exception
-//! is a thread that has one already, as in foreign work. It does not queue behind those who may be waiting for it, and
+//! A turn covers all of an operation's memory in a context, and a copy between two takes theirs in a fixed order. So
+//! turns cannot wait for each other in a circle, unless a thread has one already, as in foreign work. Such a thread does not queue behind those who may be waiting for it, and
 //! it gets an error where it would have to wait for other foreign work.
 
 use super::open::OpenStream;

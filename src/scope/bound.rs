@@ -56,7 +56,8 @@ impl<T> ContextBound<T> {
     /// Makes a value inside `context`, and binds it.
     #[track_caller]
     pub fn try_new<E: From<Error>>(context: &Context, make: impl FnOnce() -> StdResult<T, E>) -> StdResult<Self, E> {
-        Ok(Self::new(context, context.scope(make)?))
+        let _scope = context.enter_keeping_place()?;
+        Ok(Self::new(context, make()?))
     }
 
     /// Lends the value to a closure that runs in its context.

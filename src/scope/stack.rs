@@ -103,12 +103,13 @@ impl Stack {
         self.frames.iter().rfind(|frame| frame.is_open())
     }
 
-    /// Marks a frame as closed, and says whether it is on the stack.
-    fn mark_closed(&mut self, id: FrameId) -> bool {
+    /// Marks a frame as closed, and says whether it is on the stack. Its place, which it needs no more, goes to `place`.
+    fn mark_closed(&mut self, id: FrameId, place: &mut Option<HeldPlace>) -> bool {
         let Some(index) = self.frames.find(id) else { return false };
         let now = self.new_id();
         if let Some(frame) = self.frames.get_mut(index) {
             frame.closed_at = Some(now);
+            *place = frame.place.take();
         }
         self.closed += 1;
         // This drop may let the next compaction go deeper (see `compact.rs`), so all closed frames count again.
@@ -180,7 +181,8 @@ pub(super) fn close_innermost(id: FrameId) -> bool {
 /// Ends any scope, and says whether its frame was on the stack, and not in a suspended future.
 /// The caller then compacts the stack if that is due.
 pub(super) fn close(id: FrameId) -> bool {
-    let is_on_the_stack = with_stack(|stack| stack.mark_closed(id));
+    let mut place = None;
+    let is_on_the_stack = with_stack(|stack| stack.mark_closed(id, &mut place));
     while let Some(frame) = with_stack(|stack| if stack.frames.last()?.is_open() { None } else { stack.pop() }) {
         undo_entry(frame.context, frame.entered_by);
     }

@@ -69,7 +69,7 @@ impl Event {
     #[track_caller]
     fn create(context: &Context, is_timed: bool) -> Result<Self> {
         let leak_record = LeakRecord::before::<EventResource>(context.id());
-        let event = Some(context.run(|current| DriverEvent::create(current, is_timed))?);
+        let event = Some(context.run(|current| DriverEvent::create_for_waits(current, is_timed))?);
         Ok(Self(Arc::new(AutoRelease::new(
             EventResource { event, context: context.clone(), is_timed, is_shared: false.into() },
             leak_record,

@@ -110,7 +110,7 @@ impl Stream {
     /// Uses a `CUstream` that other code owns. Null is the context's null stream.
     ///
     /// # Errors
-    /// If the stream belongs to another context, or is the per-thread default stream.
+    /// If the stream belongs to another context or to a partition, or is the per-thread default stream.
     ///
     /// # Safety
     /// `raw` must be a live stream. It must not be destroyed until the result, its clones and the
@@ -128,6 +128,12 @@ impl Stream {
             // SAFETY: the caller's promise.
             let owner = unsafe { current.stream_context(raw) }?;
             if owner != context.context_ref().raw() {
+                // SAFETY: the caller's promise.
+                if unsafe { current.stream_green_context(raw) }.is_ok_and(|green| !green.0.is_null()) {
+                    return Err(Error::invalid(
+                        "the stream belongs to a partition or a green context, which a borrow could not keep alive: pass the `Stream` itself",
+                    ));
+                }
                 // SAFETY: the context of a live stream is alive, and the handle is dropped at once.
                 context.must_own(StreamResource::NAME, &unsafe { Context::borrow_raw(owner.0) }?)?;
             }

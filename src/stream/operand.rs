@@ -53,6 +53,11 @@ impl<'a> Operand<'a> {
         Self { memory: Some(Claim { usage, access, is_borrowed: false }), ..self }
     }
 
+    #[inline]
+    pub fn has_memory(self) -> bool {
+        self.memory.is_some()
+    }
+
     /// Notes that other code has queued its access, which was claimed with `Operation::Loan`.
     pub fn end_loan(self, stream: &Stream) -> Result<()> {
         self.memory.map_or(Ok(()), |claim| claim.usage.confirm(stream.open(), claim.access))

@@ -208,3 +208,11 @@ fn contexts_of_one_device_need_no_peer_access() -> Result<()> {
     assert_eq!(DeviceBuffer::from_slice_in(&[1], &gpu)?.try_clone_in(&other)?.to_vec()?, [1]);
     Ok(())
 }
+
+#[cuscope::test(simulator)]
+fn rows_go_one_by_one_if_the_driver_refuses_their_pitch() -> Result<()> {
+    let stream = Stream::new_in(&Context::primary(0)?)?;
+    let source = DeviceBuffer::from_slice_in(&[1, 2, 3, 4], &stream)?;
+    sim::fail_next("cuMemcpy2DAsync", INVALID_VALUE);
+    check_rows(&source, &[1, 2, 3, 4], Rows { count: 2, len: 1, source_stride: 3, target_stride: 2 }, &stream, false)
+}

@@ -155,6 +155,8 @@ fn arguments_are_plain_expressions() -> Result<()> {
     let (poke, cells, mut evaluations) = (Kernels::load(stream.context())?.poke, Mutex::new(cells), 0u32);
     // SAFETY: the kernel writes one `u32`.
     let launch = |list: &[&dyn KernelArg]| unsafe { poke.launch(&stream, ONE_THREAD, list) };
+    const IN_A_CONSTANT: &[&dyn KernelArg] = args![1u32, 2.0f32];
+    refused(launch(IN_A_CONSTANT), &["argument 0"]);
     let inferred_later = |value| launch(args![cells.lock().unwrap().view_mut(), value]);
     inferred_later(1u32)?;
     let mut cells = cells.into_inner().unwrap();
@@ -166,4 +168,17 @@ fn arguments_are_plain_expressions() -> Result<()> {
     launch(kept)?;
     assert_eq!(cells.to_vec()?, [1, 2]);
     Ok(())
+}
+
+#[cuscope::test(gpu)]
+#[ignore = "needs a GPU with clusters"]
+fn a_grid_must_be_whole_clusters() -> Result<()> {
+    const PTX: &str =
+        ".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry pairs() .reqnctapercluster 2, 1, 1 { ret; }";
+    let stream = Stream::new_in(&Context::primary(0)?)?;
+    let pairs = cuscope::Module::load_in(PTX, stream.context())?.function("pairs")?;
+    // SAFETY: it has no parameter.
+    let launch = |blocks| unsafe { pairs.launch(&stream, LaunchConfig::new([blocks, 1, 1], [1; 3]), args![]) };
+    refused(launch(3), &["[3, 1, 1]", "cluster, [2, 1, 1]"]);
+    launch(4).and_then(|()| stream.synchronize())
 }

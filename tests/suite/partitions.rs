@@ -88,3 +88,11 @@ fn close_returns_the_drivers_error() -> Result<()> {
     refused(parts.remove(0).close(), &["cuGreenCtxDestroy"]);
     Ok(())
 }
+
+#[cuscope::test]
+fn its_stream_cannot_be_borrowed_back() -> Result<()> {
+    let part = Partition::split_in(&[8], &Context::primary(0)?)?.remove(0);
+    // SAFETY: the stream is alive.
+    refused(unsafe { Stream::borrow_raw(part.stream().as_raw(), part.context()) }, &["belongs to a partition"]);
+    Ok(())
+}

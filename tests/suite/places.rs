@@ -144,3 +144,11 @@ fn a_callback_is_refused_under_another_librarys_push() -> Result<()> {
     assert_current(Some(&gpu));
     Ok(())
 }
+
+#[cuscope::test(simulator)]
+fn a_scope_that_has_ended_under_another_lets_go_of_its_stream() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let (outer, _inner) = (Stream::new_in(&gpu)?.enter()?, gpu.enter()?);
+    assert!(calls(|| drop(outer)).contains(&"cuStreamDestroy"));
+    Ok(())
+}

@@ -72,3 +72,43 @@ fn a_wrong_name_or_type_is_refused() -> Result<()> {
     assert_eq!(module.variable::<[u32; 2]>("factors")?.to_vec()?, [[1, 2], [3, 4]]);
     Ok(())
 }
+
+#[cuscope::test]
+fn copies_in_both_directions_between_two_contexts_do_not_deadlock() -> Result<()> {
+    let (gpu, other) = two_contexts()?;
+    let modules = [Module::load_in(FEATURES, &gpu)?, Module::load_in(FEATURES, &other)?];
+    let copy = |to: usize| {
+        let (mut target, source) = (modules[to].variable::<u32>("factors")?, modules[1 - to].variable("factors")?);
+        (0..300).try_for_each(|_| target.copy_from(&source))?;
+        target.to_vec()
+    };
+    let copied =
+        std::thread::scope(|scope| [0, 1].map(|to| scope.spawn(move || copy(to))).map(|thread| thread.join().unwrap()));
+    assert_eq!(copied, [Ok(vec![1, 2, 3, 4]), Ok(vec![1, 2, 3, 4])]);
+    Ok(())
+}
+
+#[cuscope::test]
+fn another_threads_first_request_hides_no_launch() -> Result<()> {
+    let _keeps_the_context = Context::primary(0)?;
+    for _ in 0..100 {
+        let ((module, accumulate, [stream, _]), together) = (rig()?, std::sync::Barrier::new(2));
+        std::thread::scope(|scope| {
+            scope.spawn(|| (together.wait(), module.variable::<u32>("factors").unwrap()));
+            together.wait();
+            launch(&accumulate, &stream)?;
+            module.variable::<u32>("total")?.to_vec().map(|total| assert_eq!(total, [4]))
+        })?;
+    }
+    Ok(())
+}
+
+#[cuscope::test]
+fn two_handles_cannot_copy_over_each_other() -> Result<()> {
+    let (module, ..) = rig()?;
+    let (mut target, source) = (module.variable::<u32>("factors")?, module.variable("factors")?);
+    refused(target.slice_mut(1..)?.copy_from(source.slice(..3)?), &["overlap"]);
+    target.slice_mut(2..)?.copy_from(source.slice(..2)?)?;
+    assert_eq!(source.to_vec()?, [1, 2, 1, 2]);
+    Ok(())
+}

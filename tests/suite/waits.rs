@@ -14,8 +14,11 @@ fn flags(context: &Context) -> Result<u32> {
 
 /// Waits for an event behind a slow kernel, and gives the calls that made on the simulator.
 fn wait_for(event: &Event) -> Result<Vec<&'static str>> {
+    settle();
     let stream = Stream::new_in(event.context())?;
-    let gate = Kernels::load(event.context())?.hold(&stream)?;
+    // A module that was dropped would poll events in the background.
+    let kernels = Kernels::load(event.context())?;
+    let gate = kernels.hold(&stream)?;
     stream.record(event)?;
     let (waited, made) = gate.open_during(|| sim::record_calls(|| event.synchronize().and_then(|()| stream.is_done())));
     assert!(waited?);
@@ -39,9 +42,11 @@ fn the_setting_is_the_contexts_flag_and_leaves_the_others() -> Result<()> {
 fn an_event_follows_a_flag_that_other_code_has_set_since_it_was_made() -> Result<()> {
     let gpu = Context::primary(0)?;
     let event = Event::new_in(&gpu)?;
-    assert!(wait_for(&event)?.contains(&"cuEventSynchronize"));
+    assert!(!wait_for(&event)?.contains(&"cuEventQuery"));
     must!(cuDevicePrimaryCtxSetFlags_v2(0, SLEEP));
-    assert!(!wait_for(&event)?.contains(&"cuEventSynchronize"));
+    assert!(wait_for(&event)?.contains(&"cuEventQuery"));
+    // A later one has a flag of its own, with which the driver sleeps.
+    assert!(!wait_for(&Event::new_in(&gpu)?)?.contains(&"cuEventQuery"));
     Ok(())
 }
 

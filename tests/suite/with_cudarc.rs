@@ -6,7 +6,7 @@ use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N;
 use cudarc::cublas::{CudaBlas, Gemm, GemmConfig};
 use cudarc::curand::CudaRng;
 use cudarc::driver::{LaunchConfig, PushKernelArg};
-use cuscope::cudarc::CudarcStream;
+use cuscope::with_cudarc::CudarcStream;
 use cuscope::{Context, ContextBound, DeviceBuffer, Partition, Stream};
 use std::time::Duration;
 
@@ -147,4 +147,22 @@ fn cublas_multiplies_what_curand_has_drawn() -> Outcome {
         }
     }
     Ok(())
+}
+
+#[cuscope::test]
+fn sharing_a_stream_waits_for_no_kernel() -> Outcome {
+    let (gpu, kernels, shared) = rig()?;
+    let _gate = kernels.hold(shared.stream())?;
+    CudarcStream::new(&Stream::new_in(&gpu)?)?;
+    assert!(!shared.stream().is_done()?);
+    Ok(())
+}
+
+#[cuscope::test(devices = 2)]
+#[should_panic(expected = "use cuscope's `copy_from`")]
+fn a_copy_to_another_context_is_refused() {
+    let [near, far] =
+        [0, 1].map(|device| CudarcStream::new(&Stream::new_in(&Context::primary(device).unwrap()).unwrap()).unwrap());
+    let source = DeviceBuffer::<u32>::zeroed_in(4, near.stream()).unwrap();
+    let _ = near.foreign_work(|work| Outcome::Ok(far.as_cudarc().clone_dtod(&work.reads(&source)?).map(drop)?));
 }

@@ -35,7 +35,7 @@ impl CapturedEvents {
     pub fn record(&mut self, lane: LiveStream<'_>, event: &Event) -> Result<()> {
         let (_, stand_in) = match self.recorded.entry(key_of(event)) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert((Event(event.0.clone()), DriverEvent::create(lane.current(), false)?)),
+            Entry::Vacant(entry) => entry.insert((Event(event.0.clone()), DriverEvent::create(lane.current())?)),
         };
         if event.is_timed() {
             lane.record_at_each_replay(event.driver_event())?;

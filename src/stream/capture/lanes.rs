@@ -50,7 +50,7 @@ impl Lanes {
             // In relaxed mode the driver forbids nothing on other threads.
             // SAFETY: a `LiveStream` is alive.
             unsafe { current.begin_capture(live.raw(), CaptureMode::RELAXED) }?;
-            live.record(lanes.start.borrow_mut().insert(DriverEvent::create(current, false)?))
+            live.record(lanes.start.borrow_mut().insert(DriverEvent::create(current)?))
         });
         match begun {
             Ok(()) => Ok(lanes),

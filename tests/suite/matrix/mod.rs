@@ -199,7 +199,7 @@ kinds! { KINDS_OF_CUDARC on any_machine:
     stream_of_cudarc = |stream| {
         // When one of cudarc's own driver calls fails, it can leak and tell no one.
         rows::note_foreign_failure();
-        specimen(cuscope::cudarc::CudarcStream::new(stream)?, |shared| shared.stream().context(), |shared| {
+        specimen(cuscope::with_cudarc::CudarcStream::new(stream)?, |shared| shared.stream().context(), |shared| {
             shared.foreign_work(|_| shared.stream().synchronize())
         })
     };

@@ -25,6 +25,8 @@ struct Shared {
 
 struct Theirs {
     stream: Arc<CudaStream>,
+    /// The same stream, as lent memory names it when cudarc asks. See `Lent::device_ptr`.
+    stream_of_lent_memory: Arc<CudaStream>,
     /// cudarc orders the uses of its own slices only while it has a stream that it made itself.
     _keeps_ordering_on: Arc<CudaStream>,
 }
@@ -37,7 +39,12 @@ impl Release for Shared {
     }
 
     fn release(&mut self, _: Current<'_>, _: Blocking) -> Result<Progress> {
-        if self.theirs.as_mut().is_some_and(|theirs| Arc::get_mut(&mut theirs.stream).is_none()) {
+        let has_clones = |stream: &mut Arc<CudaStream>| Arc::get_mut(stream).is_none();
+        if self
+            .theirs
+            .as_mut()
+            .is_some_and(|theirs| has_clones(&mut theirs.stream) || has_clones(&mut theirs.stream_of_lent_memory))
+        {
             return Ok(Progress::Busy);
         }
         drop(self.theirs.take().map(ManuallyDrop::into_inner));
@@ -88,11 +95,18 @@ impl CudarcStream {
                     "cudarc has loaded another driver than cuscope: use `#[cuscope::test]` for the simulator",
                 ));
             }
-            let _keeps_ordering_on = their_context.new_stream().map_err(from_cudarc("CudaContext::new_stream"))?;
+            // With tracking on, cudarc's first stream would wait for the whole context, and ruin captures.
+            // SAFETY: this context of cudarc's is new, so it has no slice to track.
+            let _keeps_ordering_on = unsafe {
+                their_context.disable_event_tracking();
+                let stream = their_context.new_stream();
+                their_context.enable_event_tracking();
+                stream.map_err(from_cudarc("CudaContext::new_stream"))?
+            };
             // SAFETY: the stream is of that context, and is kept until the last clone of the wrapper is gone.
             // cudarc reaches our memory only through `foreign_work`, which orders it.
-            let stream = unsafe { their_context.wrap_borrowed_stream(stream.as_raw().cast()) };
-            Ok(Theirs { stream, _keeps_ordering_on })
+            let wrap = || unsafe { their_context.wrap_borrowed_stream(stream.as_raw().cast()) };
+            Ok(Theirs { stream: wrap(), stream_of_lent_memory: wrap(), _keeps_ordering_on })
         })?;
         let shared = Shared { theirs: Some(ManuallyDrop::new(theirs)), ours: stream.clone() };
         Ok(Self(AutoRelease::new(shared, LeakRecord::after::<Shared>(context.id()))))
@@ -101,7 +115,15 @@ impl CudarcStream {
     /// The stream as cudarc has it, for `CudaBlas::new`, `CudaRng::new` and `launch_builder`. Its `context()` loads
     /// cudarc's modules.
     pub fn as_cudarc(&self) -> &Arc<CudaStream> {
-        &self.0.theirs.as_ref().expect("only the release takes it").stream
+        &self.theirs().stream
+    }
+
+    pub(super) fn stream_of_lent_memory(&self) -> &Arc<CudaStream> {
+        &self.theirs().stream_of_lent_memory
+    }
+
+    fn theirs(&self) -> &Theirs {
+        self.0.theirs.as_ref().expect("only the release takes it")
     }
 
     /// The stream as cuscope has it.

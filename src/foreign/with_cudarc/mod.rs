@@ -11,7 +11,7 @@
 //!
 //! ```no_run
 //! use cudarc::curand::CudaRng;
-//! use cuscope::cudarc::CudarcStream;
+//! use cuscope::with_cudarc::CudarcStream;
 //! use cuscope::{Context, ContextBound, DeviceBuffer, Stream};
 //! type Failure = Box<dyn std::error::Error>;
 //!

@@ -21,6 +21,9 @@ pub struct CudarcScope<'scope, 'memory> {
 /// It is meant for the stream that lent it. A library's call on another stream is still ordered, by two waits on the
 /// host, and panics in a graph capture, where those cannot be made. cudarc does not tell us a *launch's* stream, so
 /// making that on the right one is part of the launch's `unsafe` contract.
+///
+/// cudarc's copy to another context cannot be ordered, and panics, as does `lent.device_ptr(lent.stream())`, by which we
+/// know it. Use [`copy_from`](crate::DeviceBuffer::copy_from).
 #[derive(Debug)]
 pub struct Lent<'scope, T> {
     address: u64,
@@ -57,6 +60,12 @@ impl<'memory> CudarcScope<'_, 'memory> {
 
 impl<T> DevicePtr<T> for Lent<'_, T> {
     fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+        // That is how cudarc's copy between contexts asks, and it then reads the memory on a stream that we never see.
+        assert!(
+            !std::ptr::eq(stream, &**self.stream.stream_of_lent_memory()),
+            "cudarc cannot copy lent memory to another context in order: use cuscope's `copy_from`, \
+             and give `device_ptr` the stream from `as_cudarc`"
+        );
         if stream == &**self.stream.as_cudarc() {
             return (self.address, SyncOnDrop::Sync(None));
         }
@@ -87,7 +96,7 @@ impl<T> DeviceSlice<T> for Lent<'_, T> {
     }
 
     fn stream(&self) -> &Arc<CudaStream> {
-        self.stream.as_cudarc()
+        self.stream.stream_of_lent_memory()
     }
 }
 
