@@ -35,7 +35,7 @@ impl<T> Lock<T> {
         Self(Mutex::new(value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lock(&self) -> Result<MutexGuard<'_, T>> {
         refuse_fork()?;
         Ok(self.0.lock().unwrap_or_else(PoisonError::into_inner))

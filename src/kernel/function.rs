@@ -71,11 +71,8 @@ impl Function {
         if let Some(sizes) = self.parameter_sizes.as_ref().filter(|sizes| sizes.len() != args.len()) {
             return Err(self.refuse(format_args!("takes {} arguments, but was given {}", sizes.len(), args.len())));
         }
-        self.limits.check(&config).map_err(|why| self.refuse_shape(&why))?;
-        if config.is_cooperative {
-            self.check_cooperative(stream, &config)?;
-        } else {
-            self.allow_shared_memory(config.shared_bytes)?;
+        if !self.limits.is_plain(&config) {
+            self.prepare(stream, &config)?;
         }
         let mut values = SmallVec::<[_; 16]>::new();
         let mut operands = SmallVec::<[_; 17]>::new();
@@ -120,8 +117,17 @@ impl Function {
         })
     }
 
+    /// Checks a launch's shape in full, and gets it the shared memory that it needs.
+    fn prepare(&self, stream: &Stream, config: &LaunchConfig) -> Result<()> {
+        self.limits.check(config).map_err(|why| self.refuse_shape(&why))?;
+        if config.is_cooperative {
+            self.check_cooperative(stream, config)
+        } else {
+            self.allow_shared_memory(config.shared_bytes)
+        }
+    }
+
     /// Asks the driver for more shared memory than the default, if a launch needs that.
-    #[inline]
     fn allow_shared_memory(&self, shared_bytes: u32) -> Result<()> {
         if !self.limits.needs_opt_in(shared_bytes) {
             return Ok(());

@@ -64,8 +64,19 @@ impl Limits {
         shared_bytes > self.default_shared.saturating_sub(self.static_shared)
     }
 
-    /// The error says which limit is broken, to follow "cannot run with".
+    /// A quick test that most launches pass. The others need [`Self::check`].
     #[inline]
+    pub fn is_plain(&self, config: &LaunchConfig) -> bool {
+        // Zero wraps around, and so is over every limit.
+        let fits = |sizes: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| sizes[axis].wrapping_sub(1) < limits[axis]);
+        let is_special = config.is_cooperative || self.cluster != [0; 3] || self.needs_opt_in(config.shared_bytes);
+        !is_special
+            && fits(config.grid, self.grid)
+            && fits(config.block, self.block)
+            && config.block.iter().product::<u32>() <= self.threads
+    }
+
+    /// The error says which limit is broken, to follow "cannot run with".
     pub fn check(&self, config: &LaunchConfig) -> std::result::Result<(), String> {
         check_axes("grid", config.grid, self.grid)?;
         check_axes("block", config.block, self.block)?;
@@ -78,7 +89,6 @@ impl Limits {
         self.check_block(config.block.iter().product(), config.shared_bytes)
     }
 
-    #[inline]
     pub fn check_block(&self, threads: u32, shared_bytes: u32) -> std::result::Result<(), String> {
         if threads == 0 {
             return Err("0 threads in a block: the least is 1".to_owned());
@@ -102,7 +112,6 @@ impl Limits {
     }
 }
 
-#[inline]
 fn check_axes(what: &str, sizes: [u32; 3], limits: [u32; 3]) -> std::result::Result<(), String> {
     for (axis, (size, limit)) in ['x', 'y', 'z'].into_iter().zip(sizes.into_iter().zip(limits)) {
         if size == 0 || size > limit {

@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::memory::{Allocation, DeviceBuffer, Extent};
 use crate::order::{Access, IdleWait, Usage, is_capturing};
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
-use crate::stream::{Keep, Operand, Stream};
+use crate::stream::{Operand, Resource, Stream};
 use crate::sync::Lock;
 use crate::util::KeptAlive;
 use bytemuck::Pod;
@@ -154,7 +154,7 @@ impl Module {
     /// What a launch of one of its kernels needs.
     #[inline]
     pub(super) fn operand(&self) -> Operand<'_> {
-        let operand = Operand::new("kernel", self.context(), self);
+        let operand = Operand::new(self.context(), self);
         // A graph's replays may come after a variable has been asked for.
         match self.0.has_lent_a_variable.load(SeqCst) || is_capturing() {
             true => operand.borrowed(&self.0.variables, Access::Read),
@@ -189,7 +189,11 @@ impl Module {
     }
 }
 
-impl Keep for Module {
+impl Resource for Module {
+    fn name(&self) -> &'static str {
+        "kernel"
+    }
+
     fn keep(&self) -> Result<KeptAlive> {
         Ok(self.0.clone())
     }

@@ -8,7 +8,7 @@ use crate::driver::{Current, DevicePtr};
 use crate::error::{Error, Result};
 use crate::order::{Access, Stamp, Usage};
 use crate::release::{self, AutoRelease, Blocking, LeakRecord, Progress, Release};
-use crate::stream::{Keep, Operand, Operation, Stream};
+use crate::stream::{Operand, Operation, Resource, Stream};
 use crate::util::KeptAlive;
 use std::sync::{Arc, OnceLock};
 
@@ -56,16 +56,36 @@ impl Source {
 }
 
 /// Allocates `bytes`, which is not zero, for work that is queued on `stream` from now on.
-#[inline]
+#[inline(always)]
 pub(super) fn allocate_once(stream: &Stream, bytes: usize) -> Result<DeviceBlock> {
-    stream.submit(Operation::Allocate, &[], |live| stream.context().device_memory().allocate(live, bytes))
+    // Passing the block up through each layer's `Result` costs a tenth of an allocation in copies.
+    let mut block = DeviceBlock::Pooled(DevicePtr(0));
+    stream.submit(
+        Operation::Allocate,
+        &[],
+        #[inline(always)]
+        |live| {
+            block = stream.context().device_memory().allocate(live, bytes)?;
+            Ok(())
+        },
+    )?;
+    Ok(block)
 }
 
 /// Like [`allocate_once`]. If memory is short, it makes room and tries again.
-#[inline]
+#[inline(always)]
 pub(super) fn allocate(stream: &Stream, bytes: usize) -> Result<DeviceBlock> {
+    match allocate_once(stream, bytes) {
+        Ok(block) => Ok(block),
+        Err(error) if error.is_out_of_memory() => allocate_after_making_room(stream, bytes, error),
+        Err(error) => Err(error),
+    }
+}
+
+#[cold]
+fn allocate_after_making_room(stream: &Stream, bytes: usize, shortage: Error) -> Result<DeviceBlock> {
     let device = stream.context().device();
-    let allocated = Request::DeviceBuffer(device).make(|| allocate_once(stream, bytes));
+    let allocated = Request::DeviceBuffer(device).make_room_and_retry(shortage, &|| allocate_once(stream, bytes));
     allocated.map_err(|error| match error.is_out_of_memory() {
         true => Error::OutOfMemory { bytes, device: device.ordinal() },
         false => error,
@@ -146,15 +166,13 @@ impl Allocation {
     pub fn operand(&self, access: Access) -> Operand<'_> {
         match self.source {
             // The module's launches count as reads, so that they overlap. This has to wait for them, as a write does.
-            Source::Variable(..) => {
-                Operand::new("variable", self.context(), self).unborrowed(&self.usage, Access::Write)
-            }
-            _ => Operand::new(Self::NAME, self.context(), self).borrowed(&self.usage, access),
+            Source::Variable(..) => Operand::new(self.context(), self).unborrowed(&self.usage, Access::Write),
+            _ => Operand::new(self.context(), self).borrowed(&self.usage, access),
         }
     }
 
     /// Whether work that is queued on the memory's own stream from now on comes after every use.
-    #[inline]
+    #[inline(always)]
     fn is_back_on_its_stream(&mut self) -> bool {
         self.usage.ends_on(self.source.stream().open())
     }
@@ -200,7 +218,11 @@ impl Allocation {
     }
 }
 
-impl Keep for Allocation {
+impl Resource for Allocation {
+    fn name(&self) -> &'static str {
+        if matches!(self.source, Source::Variable(..)) { "variable" } else { Self::NAME }
+    }
+
     fn keep(&self) -> Result<KeptAlive> {
         Ok(self.share()?)
     }

@@ -42,7 +42,7 @@ pub(crate) enum HeldPlace {
 }
 
 impl<'a> Kind<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn stream(self) -> Result<Stream> {
         match self {
             Self::Context(context) => context.default_stream(),

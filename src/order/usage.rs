@@ -145,19 +145,18 @@ impl Usage {
 
     /// Whether work that is queued on `stream` from now on comes after every use, so that a free can be
     /// queued there with no wait. It takes `&mut self` only to spare the lock.
-    #[inline]
+    #[inline(always)]
     pub fn ends_on(&mut self, stream: &OpenStream) -> bool {
         let own_key = key_of(&stream.timeline);
-        let ends_there = |uses: &Uses| uses.iter(true).all(|found| found.key() == own_key || found.is_done(found.last));
         match self.shared.get() {
-            None => ends_there(self.own.get_mut()),
-            Some(shared) => shared.lock().is_ok_and(|uses| ends_there(&uses)),
+            None => self.own.get_mut().end_on(own_key),
+            Some(shared) => shared.lock().is_ok_and(|uses| uses.end_on(own_key)),
         }
     }
 }
 
 /// Queues work on a stream, after the uses that conflict with its accesses, and notes those accesses.
-#[inline]
+#[inline(always)]
 pub(crate) fn queue_in_order<'a, T>(
     current: Current<'_>,
     stream: &OpenStream,

@@ -29,7 +29,7 @@ pub(super) fn key_of(timeline: &Arc<Timeline>) -> StreamKey {
 pub(super) struct Use {
     pub timeline: Arc<Timeline>,
     /// The stamp of its last read or write.
-    pub last: Stamp,
+    last: Stamp,
     last_write: Stamp,
     /// It has waited for the writes of all other streams, so it can read again without looking at them.
     follows_all_writes: bool,
@@ -42,7 +42,7 @@ impl Use {
     }
 
     #[inline]
-    pub fn key(&self) -> StreamKey {
+    fn key(&self) -> StreamKey {
         key_of(&self.timeline)
     }
 
@@ -127,6 +127,13 @@ impl Uses {
         } else {
             self.many.get_or_insert_default().readers.insert(new.key(), new);
         }
+    }
+
+    /// Whether every use is on this stream, or is known to be done.
+    #[inline(always)]
+    pub fn end_on(&self, stream: StreamKey) -> bool {
+        let is_behind = |found: &Use| found.key() == stream || found.is_done(found.last);
+        self.few.iter().all(is_behind) && self.many.as_ref().is_none_or(|many| many.readers.values().all(is_behind))
     }
 
     /// Takes out a stream's use, or makes a new one.

@@ -22,13 +22,12 @@ impl Context {
     /// [`Error::ContextLost`] if the context was reset. After any error the thread is as it was.
     #[inline(always)]
     pub fn enter(&self) -> Result<ContextGuard> {
-        self.enter_with_place(None)
+        let entered_by = self.context_ref().enter(driver()?)?;
+        Ok(ContextGuard::new(stack::open(self, entered_by)))
     }
 
-    #[inline(always)]
     fn enter_with_place(&self, place: Option<HeldPlace>) -> Result<ContextGuard> {
-        let entered_by = self.context_ref().enter(driver()?)?;
-        Ok(ContextGuard::new(stack::open(self, entered_by, place)))
+        self.enter().inspect(|_| place.into_iter().for_each(stack::set_innermost_place))
     }
 
     /// Opens a scope for other code's sake. If the innermost scope is a stream or pool of this context, that stays the place.

@@ -74,10 +74,11 @@ impl Frames {
         self.overflow.push(frame);
     }
 
-    /// Takes the top frame if it is in a slot and has this id.
+    /// Takes the top frame if it is in a slot, has this id and has no place.
     #[inline(always)]
     pub fn pop_from_slot(&mut self, id: FrameId) -> Option<Frame> {
-        let frame = self.slots.get_mut(self.len.wrapping_sub(1))?.take_if(|frame| frame.id == id)?;
+        let frame =
+            self.slots.get_mut(self.len.wrapping_sub(1))?.take_if(|frame| frame.id == id && frame.place.is_none())?;
         self.len -= 1;
         Some(frame)
     }

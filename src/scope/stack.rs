@@ -147,7 +147,7 @@ impl Stack {
 
 /// Adds a frame for a context that has just been entered.
 #[inline(always)]
-pub(super) fn open(context: &Context, entered_by: EnteredBy, place: Option<HeldPlace>) -> FrameId {
+pub(super) fn open(context: &Context, entered_by: EnteredBy) -> FrameId {
     with_stack(|stack| {
         let id = stack.new_id();
         let repeats_context = stack.frames.last().is_some_and(|below| *below.context == *context);
@@ -159,21 +159,28 @@ pub(super) fn open(context: &Context, entered_by: EnteredBy, place: Option<HeldP
             } else {
                 FrameContext::owned(context)
             };
-            Frame { context, entered_by, place, id, closed_at: None }
+            Frame { context, entered_by, place: None, id, closed_at: None }
         });
         id
     })
 }
 
-/// The quick way to end the usual scope: the innermost, of a shallow stack that has no closed frame.
+/// Gives a place to the frame that has just been opened.
+pub(super) fn set_innermost_place(place: HeldPlace) {
+    with_stack(|stack| stack.frames.get_mut(stack.frames.len() - 1).map(|frame| frame.place = Some(place)));
+}
+
+/// The quick way to end the usual scope: the innermost, with no place, of a shallow stack that has no closed frame.
 /// For any other scope it does nothing, and says `false`.
 #[inline(always)]
 pub(super) fn close_innermost(id: FrameId) -> bool {
     let top = with_stack(|stack| {
         let frame = if stack.closed == 0 { stack.frames.pop_from_slot(id)? } else { return None };
-        Some((frame.context, frame.entered_by, frame.place))
+        // It is `None`. Saying so spares the code that would drop it.
+        std::mem::forget(frame.place);
+        Some((frame.context, frame.entered_by))
     });
-    let Some((context, entered_by, _place)) = top else { return false };
+    let Some((context, entered_by)) = top else { return false };
     undo_entry(context, entered_by);
     true
 }

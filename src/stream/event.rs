@@ -1,6 +1,6 @@
 //! Events.
 
-use super::{Keep, Operand};
+use super::{Operand, Resource};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current};
 use crate::error::{Code, Error, Result};
@@ -130,7 +130,7 @@ impl Event {
     }
 
     pub(super) fn operand(&self) -> Operand<'_> {
-        Operand::new(EventResource::NAME, self.context(), self)
+        Operand::new(self.context(), self)
     }
 
     pub(super) fn is_timed(&self) -> bool {
@@ -146,7 +146,11 @@ impl Event {
     }
 }
 
-impl Keep for Event {
+impl Resource for Event {
+    fn name(&self) -> &'static str {
+        EventResource::NAME
+    }
+
     fn keep(&self) -> Result<KeptAlive> {
         Ok(self.0.clone())
     }

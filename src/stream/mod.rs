@@ -12,7 +12,7 @@ pub(crate) use capture::{Capture, Dependencies};
 pub use done::Done;
 pub use event::Event;
 pub use handle::Stream;
-pub(crate) use operand::{Keep, Operand};
+pub(crate) use operand::{Operand, Resource};
 pub(crate) use partition::GreenContext;
 pub use partition::Partition;
 pub(crate) use submit::Operation;

@@ -6,24 +6,19 @@ use crate::error::Result;
 use crate::order::{Access, Claim, Usage};
 use crate::util::KeptAlive;
 
-/// Something that a graph can keep alive.
-pub(crate) trait Keep {
-    fn keep(&self) -> Result<KeptAlive>;
-}
-
-/// A resource, which must belong to the stream's context.
-#[derive(Clone, Copy)]
-pub(super) struct Owner<'a> {
+/// A buffer, a module or an event.
+pub(crate) trait Resource {
     /// What errors call it.
-    pub name: &'static str,
-    pub context: &'a Context,
-    pub resource: &'a dyn Keep,
+    fn name(&self) -> &'static str;
+
+    /// A handle by which a graph keeps it alive.
+    fn keep(&self) -> Result<KeptAlive>;
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'a> {
-    /// Without one, the operand serves any context, and no graph.
-    pub(super) owner: Option<Owner<'a>>,
+    /// A resource and its context, which must be the stream's. Without one, the operand serves any context, and no graph.
+    pub(super) owner: Option<(&'a Context, &'a dyn Resource)>,
     pub(super) memory: Option<Claim<'a>>,
 }
 
@@ -31,8 +26,8 @@ impl<'a> Operand<'a> {
     /// A resource whose use is not noted. A module's release waits for all of the context's queued work,
     /// and the driver keeps an event for as long as work needs it.
     #[inline]
-    pub fn new(name: &'static str, context: &'a Context, resource: &'a dyn Keep) -> Self {
-        Self { owner: Some(Owner { name, context, resource }), memory: None }
+    pub fn new(context: &'a Context, resource: &'a dyn Resource) -> Self {
+        Self { owner: Some((context, resource)), memory: None }
     }
 
     /// Pinned memory, or what a replay uses.

@@ -60,17 +60,51 @@ impl Stream {
         operands: &[Operand<'_>],
         queue: impl FnOnce(LiveStream<'_>) -> Result<T>,
     ) -> Result<T> {
-        for owner in operands.iter().filter_map(|operand| operand.owner) {
-            self.context().must_own(owner.name, owner.context)?;
+        let mut has_shared_memory = false;
+        for operand in operands {
+            if let Some((owner, resource)) = operand.owner.filter(|(owner, _)| *owner != self.context()) {
+                self.context().must_own(resource.name(), owner)?;
+            }
+            has_shared_memory |= operand.memory.is_some_and(|claim| claim.usage.shared_key().is_some());
         }
+        if has_shared_memory || is_capturing() {
+            return self.submit_beside_graphs(operation, operands, queue);
+        }
+        self.enter_and_submit(operation, operands, queue)
+    }
+
+    /// It is kept apart so that programs with no graph do not pay for it.
+    #[inline(never)]
+    fn submit_beside_graphs<T>(
+        &self,
+        operation: Operation,
+        operands: &[Operand<'_>],
+        queue: impl FnOnce(LiveStream<'_>) -> Result<T>,
+    ) -> Result<T> {
         if is_capturing() {
             return Capture::of(self.context())?.submit(self, operation, operands, queue);
         }
         let _turn = self.take_turn(operands, Length::OneCall)?;
-        let submit = |current: Current<'_>| self.submit_entered(current, operation, operands, queue);
+        self.enter_and_submit(operation, operands, queue)
+    }
+
+    #[inline(always)]
+    fn enter_and_submit<T>(
+        &self,
+        operation: Operation,
+        operands: &[Operand<'_>],
+        queue: impl FnOnce(LiveStream<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let context = self.context().context_ref();
         match operation {
-            Operation::Launch => self.context().context_ref().run_in_threads_capture_mode(submit),
-            _ => self.context().run(submit),
+            Operation::Launch => context.run_in_threads_capture_mode(
+                #[inline(always)]
+                |current| self.submit_entered(current, Operation::Launch, operands, queue),
+            ),
+            _ => context.run(
+                #[inline(always)]
+                |current| self.submit_entered(current, operation, operands, queue),
+            ),
         }
     }
 

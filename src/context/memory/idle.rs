@@ -81,7 +81,7 @@ impl Request {
     }
 
     #[cold]
-    fn make_room_and_retry<T>(self, shortage: Error, allocate: &dyn Fn() -> Result<T>) -> Result<T> {
+    pub fn make_room_and_retry<T>(self, shortage: Error, allocate: &dyn Fn() -> Result<T>) -> Result<T> {
         let deadline = Instant::now() + LONGEST_WAIT;
         // Each step says whether it may have helped. Releases that end can leave more memory idle.
         for step in [Self::give_back_idle_memory, Self::wait_for_releases, Self::give_back_idle_memory] {

@@ -168,7 +168,7 @@ impl Capture {
 
     fn note_operands(&self, operands: &[Operand<'_>]) -> Result<SmallVec<[(Rc<CapturedMemory>, Access); 8]>> {
         // All are checked before any is noted, so that a refused call adds nothing to the graph.
-        let keep = |operand: &Operand<'_>| operand.owner.ok_or(Error::Capturing)?.resource.keep();
+        let keep = |operand: &Operand<'_>| operand.owner.map_or(Err(Error::Capturing), |(_, resource)| resource.keep());
         let resources = operands.iter().map(keep).collect::<Result<SmallVec<[KeptAlive; 8]>>>()?;
         resources.into_iter().for_each(|resource| self.keep(resource));
         let mut noted = SmallVec::new();
