@@ -184,6 +184,34 @@ impl Current<'_> {
         Ok(unless(Code::STREAM_CAPTURE_IMPLICIT, id)?.filter(|_| status == ACTIVE))
     }
 
+    /// Whether a graph has a copy to or from the host.
+    ///
+    /// # Safety
+    /// The graph must be alive.
+    pub unsafe fn copies_host_memory(&self, graph: RawGraph) -> Result<bool> {
+        const COPY_NODE: i32 = 1;
+        const HOST_MEMORY: i32 = 1;
+        let mut count = 0;
+        // SAFETY: the caller's promise; with no array it only counts.
+        unsafe { self.list_nodes(graph, null_mut(), &mut count) }?;
+        let mut nodes = vec![RawNode::default(); count];
+        if count > 0 {
+            // SAFETY: the caller's promise; `count` is the array's length.
+            unsafe { self.list_nodes(graph, nodes.as_mut_ptr(), &mut count) }?;
+        }
+        for node in nodes {
+            // SAFETY: a node lives as long as its graph.
+            if unsafe { self.node_type(node) }? == COPY_NODE {
+                // SAFETY: as above.
+                let copy = unsafe { self.copy_of_node(node) }?;
+                if copy.sides.iter().any(|side| side.memory_type == HOST_MEMORY) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
     /// The size of each parameter of a kernel, if the driver can tell.
     ///
     /// # Safety

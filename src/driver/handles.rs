@@ -5,7 +5,7 @@ use std::ffi::c_void;
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         #[repr(transparent)]
         pub(crate) struct $name(pub *mut c_void);
 
@@ -35,6 +35,8 @@ handles! {
     RawDescriptor,
     /// `CUgraph`.
     RawGraph,
+    /// `CUgraphNode`.
+    RawNode,
     /// `CUgraphExec`.
     RawExecutable,
 }
@@ -148,4 +150,23 @@ impl Copy2dSide {
     pub fn on_device(address: u64, pitch: usize) -> Self {
         Self { memory_type: 2, device: address, pitch, ..Self::default() }
     }
+}
+
+/// `CUDA_MEMCPY3D`.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Copy3d {
+    pub sides: [Copy3dSide; 2],
+    size: [usize; 3],
+}
+
+/// The fields of `CUDA_MEMCPY3D` that start with `src`, or with `dst`.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Copy3dSide {
+    position: [usize; 4],
+    pub memory_type: i32,
+    host: usize,
+    pub device: DevicePtr,
+    rest: [usize; 4],
 }

@@ -165,6 +165,9 @@ table! {
         [unsafe] begin_capture = cuStreamBeginCapture_v2(stream: RawStream, mode: CaptureMode);
         [unsafe] end_capture = cuStreamEndCapture(stream: RawStream; graph: RawGraph);
         [unsafe] destroy_graph = cuGraphDestroy(graph: RawGraph);
+        [unsafe] list_nodes = cuGraphGetNodes(graph: RawGraph, nodes: *mut RawNode, count: *mut usize);
+        [unsafe] node_type = cuGraphNodeGetType(node: RawNode; kind: i32);
+        [unsafe] copy_of_node = cuGraphMemcpyNodeGetParams(node: RawNode; copy: Copy3d);
         [unsafe] instantiate = cuGraphInstantiateWithFlags(; executable: RawExecutable; graph: RawGraph, flags: u64);
         [unsafe] update_executable = cuGraphExecUpdate_v2(executable: RawExecutable, graph: RawGraph; outcome: [u64; 3]) since 12000;
         [unsafe] replay = cuGraphLaunch(executable: RawExecutable, stream: RawStream);

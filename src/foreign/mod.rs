@@ -7,4 +7,3 @@ pub mod with_cudarc;
 mod work;
 
 pub use work::ForeignScope;
-pub(crate) use work::is_in_foreign_work;

@@ -2,11 +2,11 @@
 
 use crate::error::{Error, Result};
 use crate::memory::{DeviceView, DeviceViewMut};
-use crate::order::{Access, Admission, Length, Turn, is_capturing};
+use crate::order::{Access, Length, Stay, Turn, is_capturing};
 use crate::stream::{Capture, Operand, Operation, Stream};
 use bytemuck::Pod;
 use smallvec::SmallVec;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt;
 use std::result::Result as StdResult;
 
@@ -15,21 +15,12 @@ pub struct ForeignScope<'memory> {
     stream: &'memory Stream,
     loans: RefCell<SmallVec<[Loan<'memory>; 4]>>,
     /// It keeps another thread's capture from swallowing the work. In our own capture there is none.
-    admission: Option<Admission<'memory>>,
+    stay: Option<Stay<'memory>>,
 }
 
 struct Loan<'a> {
     operand: Operand<'a>,
     _turn: Option<Turn<'a>>,
-}
-
-thread_local! {
-    static OPEN_SCOPES: Cell<usize> = const { Cell::new(0) };
-}
-
-/// Whether this thread is in the closure of [`Stream::foreign_work`].
-pub(crate) fn is_in_foreign_work() -> bool {
-    OPEN_SCOPES.get() > 0
 }
 
 impl Stream {
@@ -57,12 +48,11 @@ impl Stream {
         work: impl FnOnce(&ForeignScope<'memory>) -> StdResult<T, E>,
     ) -> StdResult<T, E> {
         let _entered = self.context().enter_keeping_place()?;
-        let admission = match is_capturing() {
+        let stay = match is_capturing() {
             true => Capture::of(self.context())?.lend(self).map(|()| None)?,
-            false => Some(self.open().admit()?),
+            false => Some(self.open().admit()?.stay()),
         };
-        OPEN_SCOPES.set(OPEN_SCOPES.get() + 1);
-        work(&ForeignScope { stream: self, loans: RefCell::default(), admission })
+        work(&ForeignScope { stream: self, loans: RefCell::default(), stay })
     }
 }
 
@@ -83,7 +73,7 @@ impl<'memory> ForeignScope<'memory> {
     fn lend<T: Pod>(&self, view: DeviceView<'memory, T>, access: Access) -> Result<u64> {
         let operand = view.allocation.operand(access);
         self.stream.context().must_own("buffer", view.context())?;
-        if self.admission.is_none() {
+        if self.stay.is_none() {
             // The work is only captured, so there is no real use to end.
             return self.stream.submit(Operation::Loan, &[operand], |_| Ok(view.extent.address));
         }
@@ -96,7 +86,6 @@ impl<'memory> ForeignScope<'memory> {
 
 impl Drop for ForeignScope<'_> {
     fn drop(&mut self) {
-        OPEN_SCOPES.set(OPEN_SCOPES.get() - 1);
         // Other code may have queued a kernel of one of our modules, and named no buffer.
         self.stream.open().progress().note_work();
         for loan in self.loans.get_mut().drain(..) {

@@ -34,13 +34,15 @@ impl Release for Executable {
 }
 
 impl Executable {
-    pub fn new(dependencies: Dependencies, context: &Context) -> Result<Self> {
+    /// Its replays come after those of the executable that it `replaces`.
+    pub fn new(dependencies: Dependencies, context: &Context, replaces: Option<&Self>) -> Result<Self> {
         #[cfg(feature = "sim")]
         let dependencies = match KEEPS_NOTHING.load(std::sync::atomic::Ordering::SeqCst) {
             true => Dependencies { _kept: Vec::new(), ..dependencies },
             false => dependencies,
         };
-        Ok(Self { raw: None, replays: Usage::default().share()?, dependencies, context: context.clone() })
+        let replays = replaces.map_or(Ok(Usage::default()), |old| Usage::after(&old.replays))?;
+        Ok(Self { raw: None, replays: replays.share()?, dependencies, context: context.clone() })
     }
 
     /// # Safety
@@ -79,11 +81,11 @@ impl Executable {
         let uses = memory.iter().map(|(usage, access)| (usage, *access)).chain([(&self.replays, Access::Write)]);
         let operands: Vec<Operand<'_>> =
             uses.map(|(usage, access)| Operand::without_owner().unborrowed(usage, access)).collect();
-        stream.submit(Operation::Replay, &operands, |stream| {
-            events.before_replay(stream)?;
+        stream.submit(Operation::Replay, &operands, |live| {
+            events.before_replay(stream.open(), live)?;
             // SAFETY: the context was not reset, we keep all that the graph uses, and its memory tracks this use.
-            unsafe { stream.current().replay(raw, stream.raw()) }?;
-            events.after_replay(stream)
+            unsafe { live.current().replay(raw, live.raw()) }?;
+            events.after_replay(live)
         })
     }
 }

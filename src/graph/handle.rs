@@ -3,9 +3,8 @@
 use super::executable::Executable;
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::foreign::is_in_foreign_work;
 use crate::memory::forget_temporaries;
-use crate::order::refuse_in_capture;
+use crate::order::{is_staying, refuse_in_capture};
 use crate::release::{AutoRelease, LeakRecord, Release};
 use crate::stream::{Capture, Stream};
 use scopeguard::ScopeGuard;
@@ -40,7 +39,8 @@ impl Stream {
     /// stream of this context. Values from a slice are kept as they are now. A buffer that the closure makes is the
     /// graph's: once dropped its memory is reused, and if returned it holds each replay's result, and zeros before the first.
     ///
-    /// Only this thread's work is captured. Meanwhile, other threads get [`Error::Capturing`] from this stream, and from
+    /// Only this thread's work is captured, and all of it: do not wait for a thread pool in the closure, since rayon's
+    /// workers run unrelated jobs while they wait. Meanwhile, other threads get [`Error::Capturing`] from this stream, and from
     /// those that the closure uses and other libraries have the handles of. All else goes on. If another thread is in a
     /// call on one of those streams, the capture waits for that to return.
     ///
@@ -62,7 +62,7 @@ fn capture<T, E: From<Error>>(
     work: impl FnOnce() -> StdResult<T, E>,
 ) -> StdResult<(AutoRelease<Executable>, T), E> {
     refuse_in_capture()?;
-    if is_in_foreign_work() {
+    if is_staying() {
         return Err(Error::invalid(
             "a capture cannot begin inside `foreign_work`: call that inside the capture instead",
         )
@@ -80,8 +80,10 @@ fn capture<T, E: From<Error>>(
     let value = work()?;
     let (graph, dependencies) = end(ScopeGuard::into_inner(capture))?;
 
-    let mut executable =
-        AutoRelease::new(Executable::new(dependencies, context)?, LeakRecord::before::<Executable>(context.id()));
+    let mut executable = AutoRelease::new(
+        Executable::new(dependencies, context, old.as_deref())?,
+        LeakRecord::before::<Executable>(context.id()),
+    );
     // SAFETY: the graph is the one that was just captured, and the caller has checked the context of `old`.
     unsafe {
         if !old.map_or(Ok(false), |old| executable.take_over(old, graph.raw))? {
@@ -92,7 +94,8 @@ fn capture<T, E: From<Error>>(
 }
 
 impl Graph {
-    /// Queues a replay on any stream of the graph's context. It does not block.
+    /// Queues a replay on any stream of the graph's context. It does not wait for the device, but it does wait for another
+    /// thread's blocking copy or [foreign work](Stream::foreign_work) on one of the graph's buffers to return.
     ///
     /// It comes after the earlier uses of the graph's buffers, and after its earlier replays. Kernels run in the
     /// [`Partition`](crate::Partition) that they were captured in, whichever stream this is.

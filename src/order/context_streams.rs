@@ -1,17 +1,17 @@
 //! The streams of one context: its clock, its default stream, and a list of all.
 
 use super::clock::{LogicalClock, Stamp};
+use super::door::Door;
 use super::open::OpenStream;
 use super::progress::StreamProgress;
 use super::timeline::Timeline;
 use super::turns::Turns;
 use crate::driver::{Current, RawStream, refuse_ending};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::release::Progress;
 use crate::sync::Lock;
 use crate::util::WeakList;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 #[derive(Default)]
@@ -23,8 +23,8 @@ pub(crate) struct ContextStreams {
     /// A dropped stream stays here until its work has ended, since its release holds its timeline until then.
     timelines: Lock<WeakList<Timeline>>,
     pub turns: Turns,
-    /// How many of our captures are under way.
-    pub captures: AtomicUsize,
+    /// Each of our captures shuts it, since a wait for the whole context would ruin them.
+    door: Door,
 }
 
 impl ContextStreams {
@@ -90,13 +90,20 @@ impl ContextStreams {
 
     /// Blocks until all work in the context is done.
     pub fn synchronize(&self, current: Current<'_>) -> Result<()> {
-        if self.captures.load(SeqCst) > 0 {
-            return Err(Error::Capturing);
-        }
+        let _admission = self.door.admit()?;
         let covered = self.clock.tick();
         current.synchronize_context()?;
         self.clock.done_everywhere.raise(covered);
         Ok(())
+    }
+
+    /// Waits for other threads' [`Self::synchronize`] to return, and refuses later ones until [`Self::end_capture`].
+    pub fn begin_capture(&self) -> Result<()> {
+        self.door.shut()
+    }
+
+    pub fn end_capture(&self) {
+        self.door.open();
     }
 
     /// Whether a free is queued on some stream, and has not run yet.

@@ -45,7 +45,7 @@ mod uses;
 pub(crate) use capturing::{is_capturing, refuse_in_capture, set_capturing};
 pub(crate) use clock::Stamp;
 pub(crate) use context_streams::{ContextStreams, IdleWait};
-pub(crate) use door::Admission;
+pub(crate) use door::{Stay, is_staying};
 pub(crate) use event::DriverEvent;
 pub(crate) use live::LiveStream;
 pub(crate) use open::OpenStream;

@@ -250,7 +250,7 @@ impl Timeline {
 
     /// Keeps everyone else off the stream, and leaves them an event in its place, so that it can be captured.
     pub fn reserve_for_capture(&self, stream: LiveStream<'_>) -> Result<()> {
-        self.door.shut()?;
+        self.door.shut_alone()?;
         let recorded = self.markers.lock().and_then(|mut markers| {
             markers.for_streams.record(stream)?;
             markers.is_captured = true;

@@ -65,6 +65,17 @@ impl Usage {
         Ok(Self { own: Lock::default(), shared: shared.clone().into() })
     }
 
+    /// A new record, whose first use waits for the uses that `earlier` has now.
+    pub fn after(earlier: &Self) -> Result<Self> {
+        let mut uses = Uses::default();
+        for (timeline, stamp) in earlier.conflicts(Access::Write)? {
+            let mut found = uses.take(&timeline);
+            found.note(Access::Write, stamp);
+            uses.insert(found);
+        }
+        Ok(Self { own: Lock::new(uses), shared: OnceLock::new() })
+    }
+
     /// What all handles to a shared record have in common.
     #[inline]
     pub fn shared_key(&self) -> Option<usize> {

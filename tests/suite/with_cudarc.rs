@@ -166,3 +166,38 @@ fn a_copy_to_another_context_is_refused() {
     let source = DeviceBuffer::<u32>::zeroed_in(4, near.stream()).unwrap();
     let _ = near.foreign_work(|work| Outcome::Ok(far.as_cudarc().clone_dtod(&work.reads(&source)?).map(drop)?));
 }
+
+#[cuscope::test]
+fn its_copy_to_or_from_the_host_is_refused_in_a_capture() -> Outcome {
+    let (gpu, _, shared) = rig()?;
+    let (mut cell, origin) = (DeviceBuffer::from_slice_in(&[1u32], &gpu)?, Stream::new_in(&gpu)?);
+    for is_upload in [true, false] {
+        let mut values = vec![2];
+        let captured = origin.capture(|| {
+            shared.foreign_work(|work| match is_upload {
+                true => Outcome::Ok(shared.as_cudarc().memcpy_htod(&values, &mut work.writes(&mut cell)?)?),
+                false => Ok(shared.as_cudarc().memcpy_dtoh(&work.reads(&cell)?, &mut values)?),
+            })
+        });
+        assert!(captured.unwrap_err().to_string().contains("copy to or from host memory"));
+        assert_eq!([values, cell.to_vec()?], [[2], [1]]);
+    }
+    Ok(())
+}
+
+#[cuscope::test]
+fn its_work_outside_foreign_work_is_captured_too() -> Outcome {
+    let (gpu, _, shared) = rig()?;
+    let _scope = gpu.enter()?;
+    let mut theirs = shared.as_cudarc().clone_htod(&[1u32])?;
+    shared.stream().synchronize()?;
+    let address = cudarc::driver::DevicePtrMut::device_ptr_mut(&mut theirs, shared.as_cudarc()).0;
+    let (graph, ()) = Stream::new()?.capture(|| {
+        cu::must!(cuMemsetD8Async(address, 0, 4, shared.as_cudarc().cu_stream() as _));
+        Outcome::Ok(())
+    })?;
+    assert_eq!(shared.as_cudarc().clone_dtoh(&theirs)?, [1]);
+    graph.launch(shared.stream())?;
+    assert_eq!(shared.as_cudarc().clone_dtoh(&theirs)?, [0]);
+    Ok(())
+}

@@ -5,7 +5,13 @@ use crate::check::Rows;
 use crate::code::{Answer, Code, require};
 use crate::model::Side::{Anywhere, Device};
 use crate::model::Timing::{Asynchronous, Synchronous};
-use crate::model::{Address, Call, ContextHandle, OutOfScope, Side, StreamHandle, Timing};
+use crate::model::{Address, Call, ContextHandle, NodeHandle, OutOfScope, Side, StreamHandle, Timing};
+
+// `CUmemorytype`.
+const HOST: i32 = 1;
+const DEVICE: i32 = 2;
+const ARRAY: i32 = 3;
+const UNIFIED: i32 = 4;
 
 /// A call's stream argument, or `None` for a call that has none.
 pub(super) type StreamArgument = Option<StreamHandle>;
@@ -113,10 +119,6 @@ pub struct Rectangle {
 
 impl Rectangle {
     fn side(&self, call: &mut Call, place: Place) -> Answer<Side> {
-        const HOST: i32 = 1;
-        const DEVICE: i32 = 2;
-        const ARRAY: i32 = 3;
-        const UNIFIED: i32 = 4;
         let is_one_row = self.height <= 1 && place.y == 0;
         require(is_one_row || place.x.saturating_add(self.width) <= place.pitch, Code::INVALID_VALUE)?;
         let rows_from = |base: Address| {
@@ -145,4 +147,38 @@ pub fn rectangle(call: &mut Call, rectangle: Ptr<Rectangle>) -> Answer {
 
 pub fn rectangle_async(call: &mut Call, rectangle: Ptr<Rectangle>, stream: StreamHandle) -> Answer {
     rectangle.get()?.copy(call, Some(stream))
+}
+
+/// One side of a `CUDA_MEMCPY3D`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct PlaceInCuboid {
+    position: [usize; 4],
+    kind: i32,
+    host: Address,
+    device: Address,
+    array_and_reserved: [usize; 2],
+    pitch: usize,
+    height: usize,
+}
+
+/// `CUDA_MEMCPY3D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Cuboid {
+    sides: [PlaceInCuboid; 2],
+    width_height_and_depth: [usize; 3],
+}
+
+pub fn of_node(call: &mut Call, node: NodeHandle, out: Ptr<Cuboid>) -> Answer {
+    let sides = call.copy_of_node(node)?;
+    let describe = |(rows, is_on_host): (Rows, bool)| {
+        let pitch = if rows.count() > 1 { rows.pitch() } else { 0 };
+        match is_on_host {
+            true => PlaceInCuboid { kind: HOST, host: rows.start(), pitch, ..Default::default() },
+            false => PlaceInCuboid { kind: DEVICE, device: rows.start(), pitch, ..Default::default() },
+        }
+    };
+    let rows = sides[0].0;
+    out.put(Cuboid { sides: sides.map(describe), width_height_and_depth: [rows.width(), rows.count(), 1] })
 }

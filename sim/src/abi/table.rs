@@ -257,6 +257,7 @@ macro_rules! with_entry_points {
                 cuMemcpy2DUnaligned_v2 3020, per_thread cuMemcpy2DUnaligned_v2_ptds 7000 (rectangle: Ptr<copies::Rectangle>) = copies::rectangle;
             }
             cuMemcpyAsync { cuMemcpyAsync 4000, per_thread cuMemcpyAsync_ptsz 7000 (to: Address, from: Address, bytes: usize, stream: StreamHandle) = copies::any_async; }
+            cuGraphMemcpyNodeGetParams { cuGraphMemcpyNodeGetParams 10000 (node: NodeHandle, out: Ptr<copies::Cuboid>) = copies::of_node; }
 
             cuMemsetD8 {
                 cuMemsetD8 2000;
@@ -479,7 +480,6 @@ macro_rules! with_entry_points {
             cuGraphKernelNodeSetParams { cuGraphKernelNodeSetParams 10000; cuGraphKernelNodeSetParams_v2 12000; }
             cuGraphMemAllocNodeGetParams { cuGraphMemAllocNodeGetParams 11040; }
             cuGraphMemFreeNodeGetParams { cuGraphMemFreeNodeGetParams 11040; }
-            cuGraphMemcpyNodeGetParams { cuGraphMemcpyNodeGetParams 10000; }
             cuGraphMemcpyNodeSetParams { cuGraphMemcpyNodeSetParams 10000; }
             cuGraphMemsetNodeGetParams { cuGraphMemsetNodeGetParams 10000; }
             cuGraphMemsetNodeSetParams { cuGraphMemsetNodeSetParams 10000; }

@@ -36,6 +36,14 @@ impl Rows {
         self.width as usize
     }
 
+    pub fn pitch(self) -> usize {
+        self.pitch as usize
+    }
+
+    pub fn count(self) -> usize {
+        self.count as usize
+    }
+
     /// How many bytes the rows have, without the gaps between them.
     pub fn len(self) -> usize {
         (self.width * self.count) as usize

@@ -3,7 +3,7 @@
 use super::addresses::could_be_on_host;
 use super::handle::{ContextInstance, EventHandle, ExecutableHandle, UserData, UserObjectHandle};
 use super::work::{Source, Target, Work};
-use crate::check::{QueueId, VectorClock};
+use crate::check::{QueueId, Rows, VectorClock};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -72,6 +72,16 @@ impl Node {
             Action::RecordEvent(_) => NodeType::RecordEvent,
             Action::WaitForEvent(_) => NodeType::WaitForEvent,
         }
+    }
+
+    /// The source and the target of a copy, each with whether it is on the host.
+    pub fn copy_sides(&self) -> Option<[(Rows, bool); 2]> {
+        let Work::Copy { from: from @ (Source::Memory(source) | Source::Pageable(source)), to } = self.work()? else {
+            return None;
+        };
+        let (Target::Memory(target) | Target::Pageable(target)) = *to;
+        let on_host = sides_on_host(from, *to);
+        Some([(*source, on_host[0]), (target, on_host[1])])
     }
 
     /// What keeps an update from putting another node in its place, if anything does.

@@ -114,7 +114,11 @@ impl CudarcStream {
 
     /// The stream as cudarc has it, for `CudaBlas::new`, `CudaRng::new` and `launch_builder`. Its `context()` loads
     /// cudarc's modules.
+    ///
+    /// In a [capture](Stream::capture), this call or [`foreign_work`](Self::foreign_work) draws the stream in. What an
+    /// older clone queues before either of them runs at once.
     pub fn as_cudarc(&self) -> &Arc<CudaStream> {
+        self.stream().as_raw();
         &self.theirs().stream
     }
 

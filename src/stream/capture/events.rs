@@ -6,7 +6,7 @@
 
 use crate::context::Context;
 use crate::error::{Result, hook};
-use crate::order::{DriverEvent, LiveStream};
+use crate::order::{DriverEvent, LiveStream, OpenStream};
 use crate::stream::Event;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -66,8 +66,16 @@ impl CapturedEvents {
 }
 
 impl ReplayEvents {
-    pub fn before_replay(&self, stream: LiveStream<'_>) -> Result<()> {
-        self.waits_for.iter().try_for_each(|event| stream.wait_for(event.driver_event(), stream.current().context()))
+    pub fn before_replay(&self, stream: &OpenStream, live: LiveStream<'_>) -> Result<()> {
+        for event in &self.waits_for {
+            // It may be an event of other code's capture, which draws the stream in. A replay would then ruin that.
+            if event.is_shared() {
+                stream.share();
+            }
+            live.wait_for(event.driver_event(), live.current().context())?;
+            live.refuse_capture()?;
+        }
+        Ok(())
     }
 
     pub fn after_replay(&self, stream: LiveStream<'_>) -> Result<()> {

@@ -4,7 +4,7 @@
 //! those whose handles other libraries have. For any other stream it makes a stand-in, and that stream goes on working.
 
 use super::{CapturedGraph, NAME};
-use crate::driver::{CaptureMode, Current, RawGraph};
+use crate::driver::{CaptureMode, Current, RawGraph, RawStream};
 use crate::error::{Code, Error, Result, hook};
 use crate::order::{ContextStreams, DriverEvent, OpenStream};
 use crate::stream::Stream;
@@ -33,8 +33,8 @@ pub(super) struct Lanes {
     streams: ContextStreams,
     /// The first is where the capture began.
     all: RefCell<Vec<Rc<Lane>>>,
-    /// The index of each stream's latest lane.
-    by_stream: RefCell<HashMap<Stream, usize>>,
+    /// The index of each stream's latest lane. It goes by the handle, which two borrowed streams can share.
+    by_stream: RefCell<HashMap<RawStream, usize>>,
     /// It was recorded before any work. Waiting for it draws a lane into the capture, and orders nothing.
     start: RefCell<Option<DriverEvent>>,
 }
@@ -45,7 +45,7 @@ impl Lanes {
         let lanes = Self { first: stream.clone(), streams, all, by_stream, start };
         let begun = stream.context().run(|current| {
             let lane = lanes.add(current, stream, true)?;
-            lanes.by_stream.borrow_mut().insert(stream.clone(), 0);
+            lanes.by_stream.borrow_mut().insert(stream.open().as_raw(), 0);
             let live = lane.open.live(current);
             // In relaxed mode the driver forbids nothing on other threads.
             // SAFETY: a `LiveStream` is alive.
@@ -66,7 +66,7 @@ impl Lanes {
     pub fn of(&self, current: Current<'_>, stream: &Stream, is_foreign: bool) -> Result<Rc<Lane>> {
         let open = stream.open();
         let needs_the_stream = is_foreign || (open.progress().is_shared() && !open.as_raw().is_null_stream());
-        let latest = self.by_stream.borrow().get(stream).map(|&index| self.all.borrow()[index].clone());
+        let latest = self.by_stream.borrow().get(&open.as_raw()).map(|&index| self.all.borrow()[index].clone());
         match latest {
             Some(lane) if lane.is_the_stream_itself || !needs_the_stream => Ok(lane),
             stand_in => {
@@ -79,7 +79,7 @@ impl Lanes {
                 };
                 // Work on a lane that is not in the capture would run at once, so only now is it listed.
                 joined?;
-                self.by_stream.borrow_mut().insert(stream.clone(), self.all.borrow().len() - 1);
+                self.by_stream.borrow_mut().insert(open.as_raw(), self.all.borrow().len() - 1);
                 Ok(lane)
             }
         }
@@ -106,6 +106,11 @@ impl Lanes {
     /// The partitions that the lanes are in.
     pub fn partitions(&self) -> Vec<KeptAlive> {
         self.all.borrow().iter().filter_map(|lane| Some(lane.stream.partition()?.keep())).collect()
+    }
+
+    /// Whether other code may have queued work on a lane.
+    pub fn is_any_shared(&self) -> bool {
+        self.all.borrow().iter().any(|lane| lane.is_the_stream_itself && lane.stream.open().progress().is_shared())
     }
 
     /// Joins all lanes, ends the capture, and gives the streams back.

@@ -29,7 +29,6 @@ use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 thread_local! {
     // It has no destructor, so captures work in other thread-locals' destructors.
@@ -77,6 +76,18 @@ impl CapturedGraph {
     fn new(raw: RawGraph, context: &Context) -> AutoRelease<Self> {
         AutoRelease::new(Self { raw, context: context.clone() }, LeakRecord::NONE)
     }
+
+    /// Each replay would read or write the address, long after the memory that was there is gone.
+    fn refuse_host_memory(&self) -> Result<()> {
+        // SAFETY: the graph is alive until it is released.
+        match self.context.run(|current| unsafe { current.copies_host_memory(self.raw) })? {
+            true => Err(Error::invalid(
+                "another library has captured a copy to or from host memory, which a graph cannot keep alive: \
+                 make that copy before or after each replay, or use `copy_from_slice` for values that do not change",
+            )),
+            false => Ok(()),
+        }
+    }
 }
 
 impl Release for CapturedGraph {
@@ -96,8 +107,9 @@ impl Capture {
     /// Begins to capture this thread's work. Unless it fails, the caller must call [`Self::end`].
     pub fn begin(stream: &Stream) -> Result<Rc<Self>> {
         let context = stream.context().clone();
-        let (lanes, (events, memory, kept, failure)) = (Lanes::begin(stream)?, Default::default());
-        context.streams().captures.fetch_add(1, SeqCst);
+        context.streams().begin_capture()?;
+        let lanes = Lanes::begin(stream).inspect_err(|_| context.streams().end_capture())?;
+        let (events, memory, kept, failure) = Default::default();
         let capture = Rc::new(Self { context, lanes, events, memory, kept, failure });
         ACTIVE.with(|active| active.replace(Some(capture.clone())));
         set_capturing(true);
@@ -108,11 +120,14 @@ impl Capture {
     pub fn end(&self) -> Result<(AutoRelease<CapturedGraph>, Dependencies)> {
         set_capturing(false);
         ACTIVE.with(|active| active.take());
-        let partitions = self.lanes.partitions();
+        let (partitions, may_have_foreign_work) = (self.lanes.partitions(), self.lanes.is_any_shared());
         let graph = self.lanes.end().map(|graph| CapturedGraph::new(graph, &self.context));
-        self.context.streams().captures.fetch_sub(1, SeqCst);
+        self.context.streams().end_capture();
         let events = self.events.take().finish(&self.context);
         let graph = self.failure.take().map_or(graph, Err)?;
+        if may_have_foreign_work {
+            graph.refuse_host_memory()?;
+        }
 
         let memory = self.memory.take().into_values().filter_map(Rc::into_inner);
         let memory = memory.map(|used| (used.real, used.access.get())).collect();

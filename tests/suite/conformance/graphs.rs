@@ -55,6 +55,37 @@ conformance! {
         same!((count, some), (2, [nodes[0], nodes[1], 9]));
     }
 
+    fn a_copys_node_says_where_its_sides_are() {
+        create();
+        let (stream, memory, locked, mut pageable) = (foreign::stream(), zeros(8), pinned(4), [0u8; 4]);
+        let pageable = pageable.as_mut_ptr();
+        let graph = captured(stream, || {
+            answers! {
+                cuMemcpyDtoDAsync_v2(memory + 4, memory, 4, stream) => SUCCESS;
+                cuMemcpyHtoDAsync_v2(memory, pageable, 4, stream) => SUCCESS;
+                cuMemcpyDtoHAsync_v2(locked, memory, 4, stream) => SUCCESS;
+                cuMemcpyAsync(memory + 4, memory, 4, stream) => SUCCESS;
+                cuMemcpyAsync(memory, pageable as Address, 4, stream) => SUCCESS;
+                cuMemcpyAsync(locked as Address, memory, 4, stream) => SUCCESS;
+                cuMemsetD8Async(memory, 0, 4, stream) => SUCCESS;
+            }
+        });
+        // The type, host address and device address of each side, and then the size.
+        let describe = |node: Handle| {
+            let words = ask!(|out| cuGraphMemcpyNodeGetParams(node, out));
+            [4, 15, 22].map(|first| [words[first] & 0xff, words[first + 1], words[first + 2]])
+        };
+        let (nodes, size) = (nodes_of(graph), [4, 1, 1]);
+        let (device, host) = (|at| [2, 0, at], |at| [1, at as u64, 0]);
+        same!(describe(nodes[0]), [device(memory), device(memory + 4), size]);
+        same!(describe(nodes[1]), [host(pageable), device(memory), size]);
+        same!(describe(nodes[2]), [device(memory), host(locked), size]);
+        same!(describe(nodes[3]), [device(memory), device(memory + 4), size]);
+        same!(describe(nodes[4]), [host(pageable), device(memory), size]);
+        same!(describe(nodes[5]), [device(memory), host(locked), size]);
+        answers!(cuGraphMemcpyNodeGetParams(nodes[6], &mut [0; 25]) => INVALID_VALUE;);
+    }
+
     fn the_flags_of_an_executable_are_checked_and_kept() {
         create();
         let (stream, kernel, memory) = (foreign::stream(), function(c"poke"), zeros(4));

@@ -382,4 +382,5 @@ functions! {
     cuGraphReleaseUserObject(graph: Handle, object: Handle, count: u32);
     cuCtxAttach(out: *mut Handle, flags: u32);
     cuCtxDetach(context: Handle);
+    cuGraphMemcpyNodeGetParams(node: Handle, out: *mut [u64; 25]);
 }

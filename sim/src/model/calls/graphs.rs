@@ -1,6 +1,6 @@
 //! Graphs, and making executables of them.
 
-use crate::check::{Origin, VectorClock, ViolationKind};
+use crate::check::{Origin, Rows, VectorClock, ViolationKind};
 use crate::code::{Answer, Code, require};
 use crate::model::call::Call;
 use crate::model::graph::{Change, Executable, ExecutableOptions, Node, NodeType};
@@ -42,6 +42,12 @@ impl Call {
     pub fn node_type(&mut self, node: NodeHandle) -> Answer<NodeType> {
         self.check_graph(node.graph())?;
         self.objects[node.graph()].nodes.get(node.index()).map(Node::node_type).ok_or(Code::INVALID_VALUE)
+    }
+
+    /// As [`Node::copy_sides`].
+    pub fn copy_of_node(&mut self, node: NodeHandle) -> Answer<[(Rows, bool); 2]> {
+        self.check_graph(node.graph())?;
+        self.objects[node.graph()].nodes.get(node.index()).and_then(Node::copy_sides).ok_or(Code::INVALID_VALUE)
     }
 
     pub fn destroy_graph(&mut self, graph: GraphHandle) -> Answer {
