@@ -222,8 +222,16 @@ fn copy_to_peer(
     // The source is in use from its first step to its last. Every thread takes two contexts' turns in the same order.
     let mut sides = [(source.stream(), source.operand(Read)), (on, target.operand(Write))];
     sides.sort_by_key(|(stream, _)| stream.context().id());
-    let _first_turn = sides[0].0.take_turn(&[sides[0].1], Length::OneCall)?;
-    let _second_turn = sides[1].0.take_turn(&[sides[1].1], Length::OneCall)?;
+    let take_turn = |side: usize| sides[side].0.take_turn(&[sides[side].1], Length::OneCall);
+    let _turns = loop {
+        let first = take_turn(0)?;
+        if let Ok(second) = take_turn(1) {
+            break (first, second);
+        }
+        // Foreign work has that side, and only a thread with no turn may wait for it.
+        drop(first);
+        take_turn(1)?;
+    };
     source.stream().submit(Operation::Copy, &[source.operand(Read)], |stream| stream.record(ready.driver_event()))?;
     on.submit(Operation::Copy, &[target.operand(Write)], |stream| {
         stream.wait_for(ready.driver_event(), source_context)?;

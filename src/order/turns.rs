@@ -15,8 +15,10 @@
 //! ```
 //!
 //! A turn covers all of an operation's memory in a context, and a copy between two takes theirs in a fixed order. So
-//! turns cannot wait for each other in a circle, unless a thread has one already, as in foreign work. Such a thread does not queue behind those who may be waiting for it, and
-//! it gets an error where it would have to wait for other foreign work.
+//! turns cannot wait for each other in a circle, except through foreign work, whose closure may wait for anything:
+//!
+//! - A request that waits for foreign work holds up no later one.
+//! - A thread that has a turn already does not queue, and gets an error where it would wait for other foreign work.
 
 use super::open::OpenStream;
 use super::uses::key_of;
@@ -86,11 +88,22 @@ struct Requests {
     next_ticket: u64,
 }
 
+impl Requests {
+    fn waits_for_foreign_work(&self, request: &Request) -> bool {
+        let mut foreign = self.open.iter().filter(|other| other.is_served && other.length == Length::ForeignWork);
+        foreign.any(|other| request.conflicts_with(other))
+    }
+
+    fn is_any_waiting(&self) -> bool {
+        self.open.iter().any(|request| !request.is_served)
+    }
+}
+
 /// The turns of one context.
 #[derive(Default)]
 pub(crate) struct Turns {
     requests: Lock<Requests>,
-    one_has_ended: Condvar,
+    has_changed: Condvar,
 }
 
 thread_local! {
@@ -149,10 +162,16 @@ impl Turns {
         loop {
             let index = requests.open.partition_point(|request| request.ticket < ticket);
             let own = &requests.open[index];
-            let is_ahead = |other: &&Request| other.is_served || (other.ticket < ticket && !has_another_turn);
+            let is_ahead = |other: &&Request| {
+                other.is_served
+                    || (other.ticket < ticket && !has_another_turn && !requests.waits_for_foreign_work(other))
+            };
             match requests.open.iter().filter(is_ahead).find(|other| own.conflicts_with(other)) {
                 None => {
                     requests.open[index].is_served = true;
+                    if length == Length::ForeignWork && requests.is_any_waiting() {
+                        self.has_changed.notify_all();
+                    }
                     return Ok(turn);
                 }
                 Some(other) if has_another_turn && (other.length == Length::ForeignWork || other.thread == thread) => {
@@ -161,7 +180,7 @@ impl Turns {
                          make the call after `foreign_work` has returned",
                     ));
                 }
-                Some(_) => requests = self.one_has_ended.wait(requests).unwrap_or_else(PoisonError::into_inner),
+                Some(_) => requests = self.has_changed.wait(requests).unwrap_or_else(PoisonError::into_inner),
             }
         }
     }
@@ -172,8 +191,8 @@ impl Drop for Turn<'_> {
         OWN_TURNS.set(OWN_TURNS.get() - 1);
         let Ok(mut requests) = self.turns.requests.lock() else { return };
         requests.open.retain(|request| request.ticket != self.ticket);
-        if requests.open.iter().any(|request| !request.is_served) {
-            self.turns.one_has_ended.notify_all();
+        if requests.is_any_waiting() {
+            self.turns.has_changed.notify_all();
         }
     }
 }

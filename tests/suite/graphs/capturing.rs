@@ -303,3 +303,26 @@ fn an_empty_graph_and_one_of_thousands_of_launches_replay() -> Result<()> {
     assert_eq!(all[2000].to_vec()?, [2000]);
     Ok(())
 }
+
+#[cuscope::test]
+fn replays_take_turns_across_a_recapture() -> Result<()> {
+    let rig = Rig::new()?;
+    let (input, other) = (rig.cell(1)?, Stream::new_in(&rig.gpu)?);
+    let (mut graph, ()) = rig.stream.capture(|| Result::Ok(()))?;
+    let gate = rig.kernels.hold(&other)?;
+    graph.launch(&other)?;
+    graph.recapture(&rig.stream, || rig.added(&input, 1))?;
+    graph.launch(&rig.stream)?;
+    assert!(!within(std::time::Duration::from_millis(100), || rig.stream.is_done().unwrap()));
+    gate.open_during(|| rig.stream.synchronize())
+}
+
+#[cuscope::test]
+fn a_second_borrow_of_the_capturing_stream_is_captured() -> Result<()> {
+    let rig = Rig::new()?;
+    // SAFETY: the stream outlives the borrow's release.
+    let (alias, mut cell) = (unsafe { Stream::borrow_raw(rig.stream.as_raw(), &rig.gpu) }?, rig.cell(1)?);
+    rig.stream.capture(|| cell.fill_on(2, &alias))?.0.launch(&rig.stream)?;
+    assert_eq!(cell.to_vec()?, [2]);
+    alias.close()
+}

@@ -133,3 +133,50 @@ fn a_replay_waits_for_foreign_work_that_has_its_buffer() -> Result<()> {
     assert_eq!([seen.to_vec()?, cell.to_vec()?], [[1], [2]]);
     Ok(())
 }
+
+#[cuscope::test]
+fn a_replay_that_waits_for_foreign_work_holds_up_no_other_thread() -> Result<()> {
+    let rig = Rig::new()?;
+    let (mut cell, theirs) = (rig.cell(1)?, Stream::new_in(&rig.gpu)?);
+    let (graph, (read, was_read)) = (rig.counting(&mut cell)?, mpsc::channel());
+    std::thread::scope(|scope| {
+        theirs.foreign_work(|work| {
+            work.reads(&cell)?;
+            scope.spawn(|| graph.launch(&rig.stream).unwrap());
+            std::thread::sleep(Duration::from_millis(50));
+            scope.spawn(|| read.send(cell.to_vec()));
+            was_read.recv_timeout(Duration::from_secs(10)).unwrap().map(|values| assert_eq!(values, [1]))
+        })
+    })
+}
+
+#[cuscope::test]
+fn foreign_work_goes_on_while_a_capture_waits_for_it() -> Result<()> {
+    let rig = Rig::new()?;
+    let mut cell = rig.cell(1)?;
+    std::thread::scope(|scope| {
+        rig.stream.foreign_work(|work| {
+            scope.spawn(|| rig.stream.capture(|| Result::Ok(())).unwrap());
+            eventually(|| on_another_thread(|| rig.stream.is_done()) == Err(Error::Capturing));
+            must!(cuMemsetD8Async(work.writes(&mut cell)?, 0, 4, rig.stream.as_raw() as _));
+            Result::Ok(())
+        })
+    })?;
+    assert_eq!(cell.to_vec()?, [0]);
+    Ok(())
+}
+
+#[cuscope::test]
+fn another_threads_wait_for_the_context_ruins_no_capture() -> Result<()> {
+    let (rig, is_over) = (Rig::new()?, AtomicBool::new(false));
+    let input = rig.cell(0)?;
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(SeqCst) {
+                assert!(matches!(rig.gpu.synchronize(), Ok(()) | Err(Error::Capturing)));
+            }
+        });
+        let _stop = scopeguard::guard((), |()| is_over.store(true, SeqCst));
+        (0..300).try_for_each(|_| rig.stream.capture(|| rig.added(&input, 1)).map(drop))
+    })
+}
