@@ -2,6 +2,7 @@
 
 use super::HeldPlace;
 use super::pool::FreeList;
+use super::temporaries::Lease;
 use crate::context::{Block, Context, DeviceBlock, Request};
 use crate::driver::ContextRef;
 use crate::driver::{Current, DevicePtr};
@@ -22,6 +23,8 @@ pub(super) enum Source {
     Borrowed(Stream, DevicePtr),
     /// Nowhere: it is a variable of a module, which this keeps loaded.
     Variable(Stream, DevicePtr, #[expect(dead_code, reason = "it is only kept alive")] KeptAlive),
+    /// A part of a graph's block, which goes back to the capture if that is still under way.
+    Capture(Stream, DevicePtr, #[expect(dead_code, reason = "it is only dropped")] Arc<Lease>),
 }
 
 pub(crate) struct Allocation {
@@ -41,7 +44,10 @@ impl Source {
     #[inline]
     fn stream(&self) -> &Stream {
         match self {
-            Self::Context(stream, _) | Self::Borrowed(stream, _) | Self::Variable(stream, ..) => stream,
+            Self::Context(stream, _)
+            | Self::Borrowed(stream, _)
+            | Self::Variable(stream, ..)
+            | Self::Capture(stream, ..) => stream,
             Self::BufferPool(free_list, ..) => &free_list.stream,
         }
     }
@@ -50,7 +56,7 @@ impl Source {
     fn block(&self) -> Option<DeviceBlock> {
         match *self {
             Self::Context(_, block) | Self::BufferPool(_, block, _) => Some(block),
-            Self::Borrowed(..) | Self::Variable(..) => None,
+            Self::Borrowed(..) | Self::Variable(..) | Self::Capture(..) => None,
         }
     }
 }
@@ -98,7 +104,7 @@ impl Allocation {
     pub(super) fn new(source: Source) -> Self {
         let address = match source {
             Source::Context(_, block) | Source::BufferPool(_, block, _) => block.address(),
-            Source::Borrowed(_, address) | Source::Variable(_, address, _) => address,
+            Source::Borrowed(_, address) | Source::Variable(_, address, _) | Source::Capture(_, address, _) => address,
         };
         let mut this = Self { address, usage: Usage::default(), source, parked_at: None, shared: OnceLock::new() };
         this.usage.begin_on(this.source.stream().open());
@@ -116,10 +122,11 @@ impl Allocation {
         }
     }
 
-    /// A new buffer's handle to memory that a graph owns.
-    pub(super) fn of_shared(stream: Stream, shared: SharedAllocation) -> Result<Self> {
-        let (address, usage) = (shared.address, shared.usage.share()?);
-        Ok(Self { address, usage, source: Source::Borrowed(stream, address), parked_at: None, shared: shared.into() })
+    /// A new buffer's handle to a part of a block that a graph owns.
+    pub(super) fn of_part(stream: Stream, block: SharedAllocation, offset: usize, lease: Lease) -> Result<Self> {
+        let (address, usage) = (block.address.offset(offset), block.usage.share()?);
+        let source = Source::Capture(stream, address, Arc::new(lease));
+        Ok(Self { address, usage, source, parked_at: None, shared: block.into() })
     }
 
     /// Lets a graph own the memory too.
@@ -243,7 +250,7 @@ impl Release for Allocation {
             Source::Context(..) => false,
             Source::BufferPool(..) => self.parked_at.is_none() && self.is_back_on_its_stream() && self.return_to_pool(),
             Source::Borrowed(..) => self.is_back_on_its_stream(),
-            Source::Variable(..) => true,
+            Source::Variable(..) | Source::Capture(..) => true,
         }
     }
 

@@ -5,6 +5,7 @@ mod buffer;
 mod copy;
 mod extent;
 mod fill;
+mod free_ranges;
 mod pinned;
 mod pinned_view;
 mod place;

@@ -1,30 +1,50 @@
 //! The memory of buffers that are made in a capture.
 //!
-//! It is real memory, allocated at once on a stream that is not captured, and the graph owns it. When such a buffer is
-//! dropped in the closure, the next one gets its block. The block's record in the graph goes with it, so the new user's
-//! work is ordered after the old one's. A buffer that leaves the closure keeps its block, and holds each replay's result.
+//! It is real memory, allocated at once on a stream that is not captured, and the graph owns it in blocks. When such a
+//! buffer is dropped in the closure, later ones get its part of the block. A block has one record of uses, so the new
+//! user's work is ordered after the old one's. A buffer that leaves the closure keeps its part, and holds each replay's result.
 
 use super::allocation::{Allocation, SharedAllocation};
+use super::free_ranges::{FreeRanges, Part};
 use super::{CopySource, DeviceBuffer, Rows};
 use crate::context::Context;
 use crate::error::Result;
-use crate::release::AutoRelease;
 use crate::stream::{Capture, Stream};
+use crate::sync::Lock;
 use bytemuck::Pod;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
-/// The driver's alignment, so smaller blocks would save nothing.
-const SMALLEST_BLOCK: usize = 512;
+/// As the driver aligns its own allocations.
+const ALIGNMENT: usize = 512;
+
+/// A buffer is not cut from a range of more than so many times its size. A small result would spoil a large range for good.
+const MOST_PARTS: usize = 64;
 
 #[derive(Default)]
 struct Temporaries {
     /// Where the blocks are allocated. It is made when it is first needed.
     stream: Option<Stream>,
-    /// By size. The capture holds each of them.
-    blocks: BTreeMap<usize, Vec<Weak<AutoRelease<Allocation>>>>,
+    blocks: Vec<SharedAllocation>,
+    /// Buffers can be dropped on any thread.
+    free: Arc<Lock<FreeRanges>>,
+}
+
+/// A buffer's part of a block. Dropping it frees that for the capture's later buffers.
+pub(super) struct Lease {
+    part: Part,
+    free: Weak<Lock<FreeRanges>>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(free) = self.free.upgrade()
+            && let Ok(mut free) = free.lock()
+        {
+            free.put(self.part);
+        }
+    }
 }
 
 thread_local! {
@@ -41,25 +61,11 @@ pub(crate) fn forget_temporaries() {
     drop(TEMPORARIES.with(|temporaries| temporaries.take()));
 }
 
-/// Whether only the capture holds a block.
-fn is_idle(block: &Weak<AutoRelease<Allocation>>) -> bool {
-    block.strong_count() == 1
-}
-
-impl Temporaries {
-    /// A block that is at most half wasted. Otherwise a small result could keep a large temporary's block for good.
-    fn take_idle(&self, size: usize) -> Option<SharedAllocation> {
-        let fitting = self.blocks.range(size..=size.saturating_mul(2));
-        fitting.flat_map(|(_, blocks)| blocks.iter().rev()).find(|block| is_idle(block))?.upgrade()
-    }
-
-    /// Where sizes keep growing, blocks that are too small would pile up. Doubling then leaves room for the next ones.
-    fn size_for(&self, size: usize) -> usize {
-        let too_small = self.blocks.range(size / 2..size);
-        let idle_bytes: usize =
-            too_small.map(|(size, blocks)| size * blocks.iter().filter(|block| is_idle(block)).count()).sum();
-        if idle_bytes >= 2 * size { size.saturating_mul(2) } else { size }
-    }
+/// The size of a new block for a buffer. Where sizes keep growing, ranges that are a little too small would pile up.
+/// Doubling then leaves room for the next buffers.
+fn block_size_for(size: usize, free: &FreeRanges) -> usize {
+    let doubled = size.saturating_mul(2);
+    if free.sizes(size / 2, size).take(4).sum::<usize>() >= doubled { doubled } else { size }
 }
 
 fn real_stream(context: &Context) -> Result<Stream> {
@@ -74,18 +80,31 @@ fn real_stream(context: &Context) -> Result<Stream> {
 #[cold]
 #[track_caller]
 pub(super) fn allocate(stream: Stream, bytes: usize) -> Result<Allocation> {
-    let (capture, size) = (Capture::of(stream.context())?, bytes.max(SMALLEST_BLOCK));
-    if let Some(block) = with_temporaries(|temporaries| temporaries.take_idle(size)) {
-        return Allocation::of_shared(stream, block);
-    }
-    // Zeros, since the buffer may be read before the first replay.
-    let zeros = |size: usize| Capture::paused(|| DeviceBuffer::<u8>::zeroed_in(size, &real_stream(stream.context())?));
-    let roomy = with_temporaries(|temporaries| temporaries.size_for(size));
-    let buffer = zeros(roomy).or_else(|error| if roomy > size { zeros(size) } else { Err(error) })?;
-    let block = buffer.allocation.share()?;
-    with_temporaries(|temporaries| temporaries.blocks.entry(buffer.len()).or_default().push(Arc::downgrade(&block)));
-    capture.keep(block.clone());
-    Allocation::of_shared(stream, block)
+    let (capture, size) = (Capture::of(stream.context())?, bytes.next_multiple_of(ALIGNMENT));
+    let free = with_temporaries(|temporaries| temporaries.free.clone());
+    let (reused, roomy) =
+        free.lock().map(|mut free| (free.take(size, size.saturating_mul(MOST_PARTS)), block_size_for(size, &free)))?;
+    let part = match reused {
+        Some(part) => part,
+        None => {
+            // Zeros, since the buffer may be read before the first replay.
+            let zeros =
+                |size: usize| Capture::paused(|| DeviceBuffer::<u8>::zeroed_in(size, &real_stream(stream.context())?));
+            let buffer = zeros(roomy).or_else(|error| if roomy > size { zeros(size) } else { Err(error) })?;
+            let memory = buffer.allocation.share()?;
+            capture.keep(memory.clone());
+            let block = with_temporaries(|temporaries| {
+                temporaries.blocks.push(memory);
+                temporaries.blocks.len() - 1
+            });
+            if buffer.len() > size {
+                free.lock()?.put(Part { block, offset: size, size: buffer.len() - size });
+            }
+            Part { block, offset: 0, size }
+        }
+    };
+    let block = with_temporaries(|temporaries| temporaries.blocks[part.block].clone());
+    Allocation::of_part(stream, block, part.offset, Lease { part, free: Arc::downgrade(&free) })
 }
 
 /// Uploads rows of a slice now, packed, into memory that a graph can copy them from.

@@ -78,7 +78,27 @@ fn a_hundred_layers_take_about_the_memory_of_their_peak() -> Result<()> {
     // Two temporaries are alive at once. The sums are 100, and 50 where the sizes change.
     let shares =
         [memory_for(|_| 1 << 18)?, memory_for(|layer| (layer + 1) << 12)?, memory_for(|layer| (100 - layer) << 12)?];
-    assert!(shares[0] < 2.1 && shares[1] < 10.0 && shares[2] < 5.0, "{shares:?}");
+    assert!(shares[0] < 2.1 && shares[1] < 9.0 && shares[2] < 2.1, "{shares:?}");
+    Ok(())
+}
+
+#[cuscope::test]
+fn small_buffers_share_the_memory_of_a_large_one_and_give_it_back_whole() -> Result<()> {
+    const PART: usize = 1 << 14;
+    let rig = Rig::new()?;
+    let (graph, (sums, last)) = rig.stream.capture(|| {
+        let mut sums = DeviceBuffer::<u32>::zeroed(16)?;
+        DeviceBuffer::<u32>::zeroed(16 * PART)?.fill(99)?;
+        let parts: Vec<_> = (0..16).map(|_| DeviceBuffer::<u32>::zeroed(PART)).collect::<Result<_>>()?;
+        for (index, mut part) in parts.into_iter().enumerate() {
+            part.fill_on(index as u32, &Stream::new()?)?;
+            sums.slice_mut(index..=index)?.copy_from(part.slice(PART - 1..)?)?;
+        }
+        Result::Ok((sums, DeviceBuffer::<u32>::zeroed(16 * PART)?))
+    })?;
+    graph.launch(&rig.stream)?;
+    assert!(sums.to_vec()? == Vec::from_iter(0..16) && last.to_vec()? == [0; 16 * PART]);
+    assert!(foreign::pool_memory_in_use() as usize <= 17 * 4 * PART);
     Ok(())
 }
 
