@@ -128,8 +128,24 @@ impl Current<'_> {
     /// The context that an address was allocated in. It is null for pool memory.
     pub fn context_of(&self, address: DevicePtr) -> Result<RawContext> {
         const CONTEXT: i32 = 1;
+        let mut context = RawContext::default();
         // SAFETY: that attribute is a `CUcontext`, and the driver only looks the address up.
-        unsafe { self.pointer_attribute(CONTEXT, address) }
+        unsafe { self.pointer_attribute((&raw mut context).cast(), CONTEXT, address) }.map(|()| context)
+    }
+
+    fn is_on_host(&self, side: &Copy3dSide) -> Result<bool> {
+        const MEMORY_TYPE: i32 = 2;
+        // `CUmemorytype`.
+        const HOST: i32 = 1;
+        const UNIFIED: i32 = 4;
+        let mut memory_type = side.memory_type;
+        if memory_type != UNIFIED {
+            return Ok(memory_type == HOST);
+        }
+        // SAFETY: that attribute is a `CUmemorytype`, and the driver only looks the address up.
+        let found = unsafe { self.pointer_attribute((&raw mut memory_type).cast(), MEMORY_TYPE, side.device) };
+        // The driver knows nothing of ordinary host memory.
+        Ok(unless(Code::INVALID_VALUE, found)?.is_none() || memory_type == HOST)
     }
 
     pub fn create_non_blocking_stream(&self, priority: i32) -> Result<RawStream> {
@@ -190,7 +206,6 @@ impl Current<'_> {
     /// The graph must be alive.
     pub unsafe fn copies_host_memory(&self, graph: RawGraph) -> Result<bool> {
         const COPY_NODE: i32 = 1;
-        const HOST_MEMORY: i32 = 1;
         let mut count = 0;
         // SAFETY: the caller's promise; with no array it only counts.
         unsafe { self.list_nodes(graph, null_mut(), &mut count) }?;
@@ -203,8 +218,8 @@ impl Current<'_> {
             // SAFETY: a node lives as long as its graph.
             if unsafe { self.node_type(node) }? == COPY_NODE {
                 // SAFETY: as above.
-                let copy = unsafe { self.copy_of_node(node) }?;
-                if copy.sides.iter().any(|side| side.memory_type == HOST_MEMORY) {
+                let [source, target] = unsafe { self.copy_of_node(node) }?.sides;
+                if self.is_on_host(&source)? || self.is_on_host(&target)? {
                     return Ok(true);
                 }
             }

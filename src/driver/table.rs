@@ -127,7 +127,7 @@ table! {
         [unsafe] allocate_async = cuMemAllocAsync(; address: DevicePtr; bytes: usize, stream: RawStream);
         [unsafe] free_async = cuMemFreeAsync(address: DevicePtr, stream: RawStream);
         [unsafe] allocate_from_pool = cuMemAllocFromPoolAsync(; address: DevicePtr; bytes: usize, pool: RawPool, stream: RawStream);
-        [unsafe] pointer_attribute = cuPointerGetAttribute(; value: RawContext; attribute: i32, address: DevicePtr);
+        [unsafe] pointer_attribute = cuPointerGetAttribute(value: *mut c_void, attribute: i32, address: DevicePtr);
         [unsafe] register_host = cuMemHostRegister_v2(start: *mut u8, bytes: usize, flags: u32);
         [unsafe] unregister_host = cuMemHostUnregister(start: *mut u8);
         [unsafe] fill_bytes = cuMemsetD8Async(to: DevicePtr, value: u8, bytes: usize, stream: RawStream);

@@ -1,9 +1,6 @@
 //! The tests that run on the simulator and on a real GPU. It is one program, so that it is small to
 //! carry to a machine that has a GPU and no Rust.
 
-mod foreign_work;
-mod graphs;
-// Elsewhere cudarc does not get the simulator.
 mod background;
 mod bad_input;
 mod bound;
@@ -13,7 +10,9 @@ mod copies;
 mod costs;
 mod execution;
 mod exit;
+mod foreign_work;
 mod futures;
+mod graphs;
 mod harness;
 mod hook;
 mod kernels;
@@ -36,5 +35,6 @@ mod traits;
 mod variables;
 mod views;
 mod waits;
+// Elsewhere cudarc does not get the simulator.
 #[cfg(target_os = "linux")]
 mod with_cudarc;

@@ -171,10 +171,13 @@ pub struct Cuboid {
 }
 
 pub fn of_node(call: &mut Call, node: NodeHandle, out: Ptr<Cuboid>) -> Answer {
-    let sides = call.copy_of_node(node)?;
+    let (sides, made_by) = call.copy_of_node(node)?;
     let describe = |(rows, is_on_host): (Rows, bool)| {
         let pitch = if rows.count() > 1 { rows.pitch() } else { 0 };
         match is_on_host {
+            _ if made_by == "cuMemcpyAsync" => {
+                PlaceInCuboid { kind: UNIFIED, device: rows.start(), pitch, ..Default::default() }
+            }
             true => PlaceInCuboid { kind: HOST, host: rows.start(), pitch, ..Default::default() },
             false => PlaceInCuboid { kind: DEVICE, device: rows.start(), pitch, ..Default::default() },
         }

@@ -126,6 +126,11 @@ impl Call {
         result
     }
 
+    /// The function's name, without a version.
+    pub fn name(&self) -> &'static str {
+        self.form.function
+    }
+
     /// Whether, in this call, the null stream means the thread's own default stream.
     pub fn is_per_thread(&self) -> bool {
         self.form.is_per_thread

@@ -51,6 +51,8 @@ pub(super) struct Node {
     /// The context of the stream that it was captured on. It runs there, whichever stream replays it.
     pub owner: ContextInstance,
     pub action: Action,
+    /// The function whose call was captured.
+    pub made_by: &'static str,
     /// They all have lower indices.
     pub dependencies: Frontier,
 }

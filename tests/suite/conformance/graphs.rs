@@ -76,13 +76,13 @@ conformance! {
             [4, 15, 22].map(|first| [words[first] & 0xff, words[first + 1], words[first + 2]])
         };
         let (nodes, size) = (nodes_of(graph), [4, 1, 1]);
-        let (device, host) = (|at| [2, 0, at], |at| [1, at as u64, 0]);
+        let (device, host, unified) = (|at| [2, 0, at], |at| [1, at as u64, 0], |at| [4, 0, at]);
         same!(describe(nodes[0]), [device(memory), device(memory + 4), size]);
         same!(describe(nodes[1]), [host(pageable), device(memory), size]);
         same!(describe(nodes[2]), [device(memory), host(locked), size]);
-        same!(describe(nodes[3]), [device(memory), device(memory + 4), size]);
-        same!(describe(nodes[4]), [host(pageable), device(memory), size]);
-        same!(describe(nodes[5]), [device(memory), host(locked), size]);
+        same!(describe(nodes[3]), [unified(memory), unified(memory + 4), size]);
+        same!(describe(nodes[4]), [unified(pageable as Address), unified(memory), size]);
+        same!(describe(nodes[5]), [unified(memory), unified(locked as Address), size]);
         answers!(cuGraphMemcpyNodeGetParams(nodes[6], &mut [0; 25]) => INVALID_VALUE;);
     }
 

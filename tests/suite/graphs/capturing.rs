@@ -326,3 +326,24 @@ fn a_second_borrow_of_the_capturing_stream_is_captured() -> Result<()> {
     assert_eq!(cell.to_vec()?, [2]);
     alias.close()
 }
+
+#[cuscope::test]
+fn a_foreign_copy_by_unified_addresses_is_refused_only_if_one_is_on_the_host() -> Result<()> {
+    let rig = Rig::new()?;
+    let (source, mut target, pinned) = (rig.cell(1)?, rig.cell(0)?, PinnedBuffer::from_slice_in(&[2u32], &rig.gpu)?);
+    for on_host in [Some([3u32].as_ptr()), Some(pinned.as_slice()?.as_ptr()), None] {
+        let captured = rig.stream.capture(|| {
+            rig.stream.foreign_work(|work| {
+                let from = on_host.map_or(work.reads(&source)?, |values| values as u64);
+                must!(cuMemcpyAsync(work.writes(&mut target)?, from, 4, rig.stream.as_raw() as _));
+                Result::Ok(())
+            })
+        });
+        match on_host {
+            Some(_) => drop(refused(captured, &["host memory"])),
+            None => captured?.0.launch(&rig.stream)?,
+        }
+    }
+    assert_eq!(target.to_vec()?, [1]);
+    Ok(())
+}

@@ -78,7 +78,8 @@ impl Call {
         let id = self.capture_of(stream.handle)?.ok_or(Code::ILLEGAL_STATE)?.0;
         let index = self.objects[id].nodes.len();
         let dependencies = self.captures.get_mut(&id).ok_or(Code::ILLEGAL_STATE)?.advance(stream.handle, index);
-        self.objects[id].nodes.push(Node { owner: stream.owner, action, dependencies });
+        let made_by = self.name();
+        self.objects[id].nodes.push(Node { owner: stream.owner, action, made_by, dependencies });
         Ok(())
     }
 

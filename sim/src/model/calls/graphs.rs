@@ -44,10 +44,11 @@ impl Call {
         self.objects[node.graph()].nodes.get(node.index()).map(Node::node_type).ok_or(Code::INVALID_VALUE)
     }
 
-    /// As [`Node::copy_sides`].
-    pub fn copy_of_node(&mut self, node: NodeHandle) -> Answer<[(Rows, bool); 2]> {
+    /// As [`Node::copy_sides`], with the function that made the node.
+    pub fn copy_of_node(&mut self, node: NodeHandle) -> Answer<([(Rows, bool); 2], &'static str)> {
         self.check_graph(node.graph())?;
-        self.objects[node.graph()].nodes.get(node.index()).and_then(Node::copy_sides).ok_or(Code::INVALID_VALUE)
+        let node = self.objects[node.graph()].nodes.get(node.index()).ok_or(Code::INVALID_VALUE)?;
+        Ok((node.copy_sides().ok_or(Code::INVALID_VALUE)?, node.made_by))
     }
 
     pub fn destroy_graph(&mut self, graph: GraphHandle) -> Answer {
