@@ -7,6 +7,7 @@ use std::process::Command;
 fn main() {
     println!("cargo::rerun-if-changed=src/library");
     println!("cargo::rerun-if-changed=src/abi/table.rs");
+    println!("cargo::rerun-if-changed=src/abi/nccl/table.rs");
     let setting = |name| var(name).expect("cargo sets it");
     let library = PathBuf::from(var_os("OUT_DIR").expect("cargo sets it")).join("forwarder.so");
     // It stays empty where it cannot be built. The loader stops at an empty file, so no library gets a real driver.

@@ -6,6 +6,7 @@ use crate::model::{self, CallRecord, Fault, Kernel, lock};
 use cuscope_ptx::View;
 use std::panic::Location;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Sets how many devices there are. The default is 2. It takes effect at `cuInit`.
 pub fn set_devices(count: usize) {
@@ -50,6 +51,20 @@ pub fn set_instruction_limit(instructions: u64) {
     lock().config().instruction_limit = instructions;
 }
 
+/// Sets for how long a collective waits for a rank whose device has nothing to do, before that rank is reported as never
+/// calling. The default is 5 seconds.
+pub fn set_collective_patience(patience: Duration) {
+    lock().config().collective_patience = patience;
+}
+
+/// Makes a rank die, in every NCCL group that has one with this number, and says how many such groups there are.
+///
+/// As when its process is killed, every rank gets an asynchronous error, and collectives that are not complete wait until
+/// they are aborted. The rank's own communicator gets the same, so that its thread can end.
+pub fn fail_rank(rank: usize) -> usize {
+    lock().fail_rank(rank)
+}
+
 /// Makes `cuStreamWaitEvent` order nothing, to show that a test depends on that order.
 ///
 /// # Safety
@@ -68,7 +83,7 @@ pub fn register_kernel(name: &str, body: impl Fn(&Kernel<'_>) -> Result<(), Faul
     drop(replaced); // after the lock: what it captured may call the driver
 }
 
-/// Makes the next call of `function`, on any thread, answer `code` and do nothing.
+/// Makes the next call of `function`, on any thread, answer `code` and do nothing. It may be one of NCCL's.
 ///
 /// # Panics
 /// If the simulator has no such function, or `code` is 0, which would fake a success.

@@ -4,7 +4,7 @@ use super::location::RawLocation;
 use super::pointer::{EdgeData, HostFn, Opaque, Ptr, StreamCallback};
 use super::{
     captures, contexts, copies, devices, events, fills, functions, graphs, green, launches, libraries, lookup, managed,
-    memory, modules, occupancy, pointers, pools, settings, streams, user_objects,
+    memory, modules, nccl, occupancy, pointers, pools, settings, streams, user_objects,
 };
 use crate::model::*;
 use std::collections::HashMap;
@@ -95,19 +95,24 @@ pub(super) fn forms_of(function: &str) -> impl Iterator<Item = &'static EntryPoi
 
 /// The name without a version of a simulated function, given by that name or by one of its symbols.
 pub(crate) fn simulated_function(name: &str) -> Option<&'static str> {
+    if let Some(function) = nccl::NCCL_ENTRY_POINTS.iter().find(|&&function| function == name) {
+        return Some(function);
+    }
     let function = all().find(|entry| entry.form.function == name || entry.form.symbol == name)?.form.function;
     forms_of(function).any(|entry| entry.is_simulated).then_some(function)
 }
 
-/// The address of a driver function, by its symbol in `libcuda`, such as `cuMemAlloc_v2`.
+/// The address of a driver function, by its symbol in `libcuda`, such as `cuMemAlloc_v2`, or of one of NCCL's.
 ///
-/// It has the signature and the requirements that `cuda.h` gives it. The answer is `None`
+/// It has the signature and the requirements that its header gives it. The answer is `None`
 /// for a function that is not simulated, or is newer than the simulated driver's version.
 pub fn symbol(name: &str) -> Option<*const c_void> {
-    by_symbol(name).filter(|entry| entry.is_simulated && entry.since <= driver_version()).map(|entry| (entry.address)())
+    let of_the_driver = by_symbol(name).filter(|entry| entry.is_simulated && entry.since <= driver_version());
+    of_the_driver.map(|entry| (entry.address)()).or_else(|| nccl::symbol(name))
 }
 
 /// Like [`symbol`], but a function that is not simulated has an address too: that of a stub that fails by name.
 pub fn symbol_or_stub(name: &str) -> Option<*const c_void> {
-    by_symbol(name).filter(|entry| entry.since <= driver_version()).map(|entry| (entry.address)())
+    let of_the_driver = by_symbol(name).filter(|entry| entry.since <= driver_version());
+    of_the_driver.map(|entry| (entry.address)()).or_else(|| nccl::symbol(name)).or_else(|| nccl::stub(name))
 }

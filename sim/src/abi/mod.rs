@@ -19,6 +19,7 @@ mod lookup;
 mod managed;
 mod memory;
 mod modules;
+mod nccl;
 mod occupancy;
 mod pointer;
 mod pointers;
@@ -30,3 +31,4 @@ mod user_objects;
 
 pub(crate) use entry_points::simulated_function;
 pub use entry_points::{ENTRY_POINTS, symbol, symbol_or_stub};
+pub use nccl::NCCL_ENTRY_POINTS;

@@ -40,6 +40,8 @@ pub enum ViolationKind {
     Barrier,
     /// A kernel reached the limit that [`set_instruction_limit`](crate::set_instruction_limit) sets.
     Endless,
+    /// NCCL would hang: ranks disagree on a call, make their calls in different orders, or one never makes it.
+    Collective,
 }
 
 /// Every kind, for the runner's `--allow`.
@@ -60,6 +62,7 @@ pub const KINDS: &[ViolationKind] = {
         Uninitialized,
         Barrier,
         Endless,
+        Collective,
     ]
 };
 
@@ -80,6 +83,7 @@ impl fmt::Display for ViolationKind {
             Self::Uninitialized => "uninitialized",
             Self::Barrier => "barrier",
             Self::Endless => "endless",
+            Self::Collective => "collective",
         })
     }
 }

@@ -1,10 +1,10 @@
-//! The symbols that a stand-in for `libcuda` exports.
+//! The symbols that a stand-in for `libcuda` exports. It stands in for `libnccl` too, under that name.
 //!
 //! An export knows only its own name. It looks that up and jumps to the answer, with the caller's
 //! arguments still in their registers and on the stack, so nothing here depends on their types.
 //!
 //! This is no module of the crate `cuscope-sim`, which must export no driver symbol. Each shared
-//! library includes it by path, and gives it `with_entry_points!` and `find`.
+//! library includes it by path, and gives it the two tables' macros and `find`.
 
 use super::find;
 use core::arch::naked_asm;
@@ -99,3 +99,17 @@ macro_rules! export_all {
 }
 
 crate::with_entry_points!(export_all);
+
+macro_rules! export_nccl {
+    (
+        texts { $($text:ident = $text_body:path;)* }
+        simulated { $($symbol:ident($($arguments:tt)*) = $body:path;)* }
+        stubs { $($stub:ident)* }
+    ) => {
+        $(export!($text);)*
+        $(export!($symbol);)*
+        $(export!($stub);)*
+    };
+}
+
+crate::with_nccl_entry_points!(export_nccl);

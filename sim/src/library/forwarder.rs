@@ -3,6 +3,8 @@
 //! `#[cuscope::test]` puts it first on the search path of a test's process, and has it forward to the test's own copy.
 
 mod exports;
+#[path = "../abi/nccl/table.rs"]
+mod nccl_table;
 #[path = "../abi/table.rs"]
 mod table;
 

@@ -53,3 +53,6 @@ pub fn join_run(folder: &Path) -> Option<Journal> {
 
 /// The library that `forwarder.rs` is the root of. It is empty for a target that it could not be built for.
 pub static FORWARDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/forwarder.so"));
+
+/// The names that are links to a stand-in for `libcuda.so.1`.
+pub const OTHER_NAMES: [&str; 3] = ["libcuda.so", "libnccl.so", "libnccl.so.2"];

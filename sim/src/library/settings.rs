@@ -8,6 +8,7 @@ use crate::model;
 use std::io;
 use std::path::Path;
 use std::str::FromStr;
+use std::time::Duration;
 
 /// It has a line `name=value` for each option that was given.
 const FILE: &str = "cuscope-sim.settings";
@@ -23,6 +24,8 @@ pub struct Settings {
     /// 12040 for 12.4.
     pub driver_version: Option<i32>,
     pub instruction_limit: Option<u64>,
+    /// In seconds.
+    pub collective_patience: Option<u64>,
     pub trace: bool,
     pub strict: bool,
     pub allowed: Vec<ViolationKind>,
@@ -40,6 +43,7 @@ impl Settings {
             line("compute-capability", self.compute_capability),
             line("driver-version", self.driver_version),
             line("instruction-limit", self.instruction_limit),
+            line("collective-patience", self.collective_patience),
             line("trace", Some(self.trace)),
             line("strict", Some(self.strict)),
             self.allowed.iter().map(|kind| line("allow", Some(kind))).collect(),
@@ -60,6 +64,7 @@ impl Settings {
             compute_capability: value(&text, "compute-capability"),
             driver_version: value(&text, "driver-version"),
             instruction_limit: value(&text, "instruction-limit"),
+            collective_patience: value(&text, "collective-patience"),
             trace: value(&text, "trace")?,
             strict: value(&text, "strict")?,
             allowed: KINDS.iter().copied().filter(is_allowed).collect(),
@@ -73,6 +78,7 @@ impl Settings {
         self.device_memory.into_iter().for_each(crate::set_device_memory);
         self.driver_version.into_iter().for_each(crate::set_driver_version);
         self.instruction_limit.into_iter().for_each(crate::set_instruction_limit);
+        self.collective_patience.map(Duration::from_secs).into_iter().for_each(crate::set_collective_patience);
         if let Some(capability) = self.compute_capability {
             crate::set_compute_capability(capability / 10, capability % 10);
         }

@@ -2,7 +2,7 @@
 
 #![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 
-use cuscope_sim::{__library, with_entry_points};
+use cuscope_sim::{__library, with_entry_points, with_nccl_entry_points};
 
 mod exports;
 

@@ -1,8 +1,9 @@
 //! What every call goes through, and the checks that many of them share.
 
 use super::execute::is_in_callback;
-use super::handle::{ContextHandle, ContextInstance, GreenHandle, StreamHandle};
+use super::handle::{ContextHandle, ContextInstance, GreenHandle, KnownStream, StreamHandle};
 use super::injection::CallRecord;
+use super::nccl::{NcclAnswer, Status};
 use super::objects::{Key, Stream, StreamKind};
 use super::scope::OutOfScope;
 use super::state::{Model, PROGRESS, Thread, lock};
@@ -14,6 +15,7 @@ use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{MutexGuard, PoisonError};
+use std::time::Duration;
 
 static IS_TRACING: AtomicBool = AtomicBool::new(false);
 static CALL_COUNT: AtomicU64 = AtomicU64::new(0);
@@ -55,6 +57,21 @@ pub(crate) struct Form {
 /// Serves one call, and returns its `CUresult`.
 pub(crate) fn dispatch(form: Form, body: impl FnOnce(&mut Call) -> Answer) -> i32 {
     serve(form, |call| call.admit().and_then(|()| body(call)))
+}
+
+/// Serves one call of NCCL, and returns its `ncclResult_t`. An injected error is taken as one of those.
+pub(crate) fn dispatch_nccl(symbol: &'static str, body: impl FnOnce(&mut Call) -> NcclAnswer) -> i32 {
+    if process::ended().is_some() {
+        return Status::CUDA_ERROR.0;
+    }
+    serve(Form { function: symbol, symbol, is_per_thread: false }, |call| {
+        call.injections.apply(symbol)?;
+        if is_in_callback() {
+            call.violation(ViolationKind::InHostCallback, "called in a host callback");
+            return Err(Code(Status::CUDA_ERROR.0));
+        }
+        body(call).map_err(|status| Code(status.0))
+    })
 }
 
 /// Answers a call of a function that is not simulated.
@@ -108,14 +125,6 @@ pub(super) enum Elsewhere {
     Illegal,
 }
 
-/// A stream argument that has been checked. For the null stream, `handle` is that of the context's own.
-#[derive(Clone, Copy)]
-pub(crate) struct KnownStream {
-    pub handle: StreamHandle,
-    pub owner: ContextInstance,
-    pub green: Option<GreenHandle>,
-}
-
 impl Call {
     fn run(form: Form, body: impl FnOnce(&mut Self) -> Answer) -> i32 {
         let mut call = Self { form, thread: ThreadId::current(), model: Some(lock()) };
@@ -159,6 +168,12 @@ impl Call {
         self.model = self.model.take().map(wait);
     }
 
+    /// Lets go of the lock until some work finishes, or for at most so long.
+    pub(super) fn wait_for_progress(&mut self, longest: Duration) {
+        let wait = |model| PROGRESS.wait_timeout(model, longest).unwrap_or_else(PoisonError::into_inner).0;
+        self.model = self.model.take().map(wait);
+    }
+
     /// Runs the program's own code, which may call the driver. As after a wait, any handle may be stale afterwards.
     pub fn without_lock<T>(&mut self, work: impl FnOnce() -> T) -> T {
         self.model = None;
@@ -173,7 +188,7 @@ impl Call {
         self.queues.mark_seen(moment);
     }
 
-    /// Like `wait_for`, and then fails if a kernel has. Unlike a fault, what is not simulated fails only one wait.
+    /// Like `wait_for`, and then fails if a kernel has. Unlike a fault, work that was given up fails only one wait.
     pub(super) fn synchronize(&mut self, moment: &VectorClock, context: ContextInstance) -> Answer {
         self.wait_for(moment);
         self.trim_pools();

@@ -3,6 +3,7 @@
 use crate::code::Code;
 use crate::process::print;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::time::Duration;
 
 pub(crate) struct Config {
     pub devices: usize,
@@ -12,6 +13,7 @@ pub(crate) struct Config {
     /// 90 for 9.0.
     pub compute_capability: u32,
     pub instruction_limit: u64,
+    pub collective_patience: Duration,
     pub ignore_waits: bool,
     /// It stands in for `libcuda`, and takes its devices from the environment.
     pub as_library: bool,
@@ -28,6 +30,7 @@ impl Default for Config {
             peer_access: true,
             compute_capability: 90,
             instruction_limit: cuscope_ptx::limits::INSTRUCTIONS,
+            collective_patience: Duration::from_secs(5),
             ignore_waits: false,
             as_library: false,
             runner_devices: None,

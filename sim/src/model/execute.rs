@@ -7,11 +7,12 @@ use super::handle::ContextInstance;
 use super::memory::{host_bytes, read_host};
 use super::queues::Operation;
 use super::running::RunningKernel;
+use super::running_collective::RunningCollectives;
 use super::running_foreign::RunningForeign;
 use super::state::{Model, PROGRESS, lock};
 use super::work::{Addresses, Source, Target, Work};
 use crate::check::{QueueId, Rows, VectorClock};
-use crate::code::{Answer, Code, require};
+use crate::code::{Answer, Code};
 use std::cell::Cell;
 use std::sync::{Arc, Condvar, LazyLock, PoisonError};
 use std::time::Duration;
@@ -28,6 +29,9 @@ pub(super) fn is_in_callback() -> bool {
 impl Model {
     /// Queues work behind what the queue has, and behind `waits_for`.
     pub(super) fn enqueue(&mut self, queue: QueueId, owner: ContextInstance, work: Work, waits_for: VectorClock) {
+        if let Some(device) = self.devices.get_mut(owner.device) {
+            device.operations_queued += u64::from(work.touches_memory());
+        }
         self.queues.push(queue, owner, work, waits_for);
         self.advance(queue);
     }
@@ -57,11 +61,16 @@ impl Model {
         }
     }
 
-    /// Fails, once, for the kernels that were not simulated to their end and that the host has seen finish.
+    /// For work that ends without its result: a kernel that is not simulated to its end, or a collective that would hang.
+    pub(super) fn fail_next_wait(&mut self, operation: &Operation, code: Code) {
+        self.devices[operation.owner.device].given_up.push((operation.position.queue, operation.position.serial, code));
+    }
+
+    /// Fails, once, for the work that was given up and that the host has seen finish.
     pub(super) fn take_refusals(&mut self, device: usize) -> Answer {
-        let refused = &mut self.devices[device].refused_kernels;
-        let seen = refused.extract_if(.., |&mut (queue, serial)| self.queues.was_seen(queue, serial)).count();
-        require(seen == 0, Code::NOT_SUPPORTED)
+        let given_up = &mut self.devices[device].given_up;
+        let seen = given_up.extract_if(.., |&mut (queue, serial, _)| self.queues.was_seen(queue, serial));
+        seen.last().map_or(Ok(()), |(.., code)| Err(code))
     }
 
     fn hand_to_worker(&mut self, operation: Operation) {
@@ -161,11 +170,12 @@ fn work_forever() {
     }
 }
 
-/// Runs a kernel, foreign work or a callback. After a fault, only the callbacks of `cuStreamAddCallback` are run.
+/// Runs a kernel, foreign work, collectives or a callback. After a fault, only the callbacks of `cuStreamAddCallback` are run.
 /// It gives the simulated time of a kernel that was interpreted.
 fn run_programs_code(operation: &Operation, fault: Option<Code>) -> Option<Duration> {
     match (&operation.work, fault) {
         (Work::Kernel(launch), None) => return RunningKernel::run(launch, operation),
+        (Work::Collectives(batch), None) => RunningCollectives { batch, operation }.run(),
         (Work::Foreign(work), _) => RunningForeign { work, operation }.run(fault),
         // SAFETY: the caller of `cuLaunchHostFunc` gave this function for this data.
         (&Work::HostFunction(function, data), None) => unsafe { function(data) },

@@ -64,7 +64,7 @@ impl Node {
 
     pub fn node_type(&self) -> NodeType {
         match &self.action {
-            Action::Work(Work::Kernel(_) | Work::Foreign(_)) => NodeType::Kernel,
+            Action::Work(Work::Kernel(_) | Work::Foreign(_) | Work::Collectives(_)) => NodeType::Kernel,
             Action::Work(Work::Copy { from: Source::Pattern(_), .. }) => NodeType::Fill,
             Action::Work(Work::Copy { .. }) => NodeType::Copy,
             Action::Work(Work::HostFunction(..) | Work::Callback(..)) => NodeType::HostFunction,

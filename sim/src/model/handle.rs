@@ -42,6 +42,8 @@ handles! {
     UserObjectHandle,
     /// `CUmemoryPool`.
     PoolHandle,
+    /// `ncclComm_t`.
+    CommunicatorHandle,
     /// A callback's `void *`, which is never read.
     UserData,
 }
@@ -54,6 +56,10 @@ pub type Address = u64;
 pub(crate) struct AllocationHandle(pub usize);
 
 impl ContextHandle {
+    pub(crate) const NULL: Self = Self(0);
+}
+
+impl CommunicatorHandle {
     pub(crate) const NULL: Self = Self(0);
 }
 
@@ -111,4 +117,12 @@ impl fmt::Display for ContextInstance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "context {} on device {}", self.id, self.device)
     }
+}
+
+/// A stream argument that has been checked. For the null stream, `handle` is that of the context's own.
+#[derive(Clone, Copy)]
+pub(crate) struct KnownStream {
+    pub handle: StreamHandle,
+    pub owner: ContextInstance,
+    pub green: Option<GreenHandle>,
 }

@@ -9,13 +9,13 @@
 //! | `settings.rs` | the flags and limits of a context |
 //! | `pool.rs`, `advice.rs` | memory pools, and advice on managed memory |
 //! | `memory.rs`, `addresses.rs` | allocations, and where they are |
-//! | `kernel.rs`, `foreign.rs`, `work.rs` | the kinds of work that a stream can hold |
+//! | `kernel.rs`, `foreign.rs`, `nccl/`, `work.rs` | the kinds of work that a stream can hold |
 //! | `function.rs` | the attributes and the occupancy of a kernel |
 //! | `queues.rs`, `graph.rs`, `capture.rs` | work that is queued, and work that is captured |
 //! | `objects.rs` | the one store of all objects |
 //! | `state.rs` | all of that together, behind one lock |
 //! | `access.rs` | the checks on each access to memory |
-//! | `running.rs`, `running_foreign.rs`, `execute.rs` | running a kernel, foreign work, and all queued work |
+//! | `running.rs`, `running_foreign.rs`, `running_collective.rs`, `execute.rs` | running a kernel, foreign work, collectives, and all queued work |
 //! | `call.rs` | one call in progress, and the checks that many calls share |
 //! | `exit.rs` | the work that is still queued when a program ends |
 //! | `calls/` | what each call does |
@@ -39,10 +39,12 @@ mod image;
 mod injection;
 mod kernel;
 mod memory;
+mod nccl;
 mod objects;
 mod pool;
 mod queues;
 mod running;
+mod running_collective;
 mod running_foreign;
 mod scope;
 mod settings;
@@ -51,7 +53,7 @@ mod work;
 
 pub(crate) use advice::Advice;
 pub(crate) use call::{
-    Call, Form, KnownStream, beside_calls, call_count, dispatch, in_driver_call, refuse, set_tracing,
+    Call, Form, beside_calls, call_count, dispatch, dispatch_nccl, in_driver_call, refuse, set_tracing,
 };
 pub(crate) use calls::{CaptureStatus, PRIORITIES, PointerFacts, Side, Timing};
 pub(crate) use capture::CaptureMode;
@@ -66,6 +68,7 @@ pub(crate) use image::{ELF_HEADER_LEN, ELF_MAGIC};
 pub use injection::CallRecord;
 pub use kernel::{Fault, Kernel};
 pub(crate) use memory::MemoryKind;
+pub(crate) use nccl::{Collective, Element, Kind, NcclAnswer, Presence, Reduction, Status};
 pub(crate) use pool::{Location, Place};
 pub(crate) use scope::OutOfScope;
 pub(crate) use state::lock;

@@ -8,6 +8,7 @@ use super::graph::{Executable, Frontier, Graph, UserObject};
 use super::handle::*;
 use super::kernel;
 use super::memory::{Allocation, MemoryKind};
+use super::nccl::Communicator;
 use super::pool::Pool;
 use super::settings::Settings;
 use crate::check::{Origin, VectorClock};
@@ -184,6 +185,7 @@ objects! {
     UserObject: UserObjectHandle, "user object";
     Pool: PoolHandle, "memory pool";
     Allocation: AllocationHandle, "allocation";
+    Communicator: CommunicatorHandle, "communicator";
 }
 
 impl Object {
@@ -196,6 +198,7 @@ impl Object {
             | Self::Event(Event { owner, .. })
             | Self::Module(Module { owner, .. })
             | Self::Function(Function { owner, .. })
+            | Self::Communicator(Communicator { owner, .. })
             | Self::Graph(Graph { owner, .. })
             | Self::Executable(Executable { owner, .. })
             | Self::Allocation(Allocation { owner, .. }) => Some(*owner),
@@ -218,7 +221,7 @@ impl Object {
     fn is_leak(&self) -> bool {
         match self {
             Self::Context(_) | Self::Green(_) | Self::Event(_) | Self::Library(_) => true,
-            Self::Graph(_) | Self::Executable(_) | Self::UserObject(_) => true,
+            Self::Graph(_) | Self::Executable(_) | Self::UserObject(_) | Self::Communicator(_) => true,
             Self::Module(module) => !module.is_of_a_library,
             Self::Pool(pool) => !pool.is_default,
             Self::Stream(stream) => stream.kind == StreamKind::Created,

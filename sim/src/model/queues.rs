@@ -235,6 +235,11 @@ impl Queues {
         self.queues.iter().filter(|(_, queue)| !queue.waiting.is_empty()).map(|(&id, _)| id).collect()
     }
 
+    /// The work that worker threads have, with its contexts.
+    pub fn running(&self) -> impl Iterator<Item = (ContextInstance, &Work)> {
+        self.queues.values().filter_map(|queue| Some((queue.owner, &queue.running.as_ref()?.1)))
+    }
+
     /// The operations that are running or waiting.
     pub fn unfinished(&self) -> impl Iterator<Item = (Serial, &Work)> {
         self.queues.values().flat_map(|queue| {

@@ -41,10 +41,7 @@ impl<'a> RunningKernel<'a> {
         });
         match outcome {
             Ok(()) => {}
-            Err(Code::NOT_SUPPORTED) => {
-                let refused = &mut model.devices[operation.owner.device].refused_kernels;
-                refused.push((operation.position.queue, operation.position.serial));
-            }
+            Err(Code::NOT_SUPPORTED) => model.fail_next_wait(operation, Code::NOT_SUPPORTED),
             Err(code) => _ = model.fault.get_or_insert(code),
         }
         kernel.duration

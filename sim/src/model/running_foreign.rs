@@ -4,7 +4,7 @@
 //! enough to find a missing wait.
 
 use super::access::Reach;
-use super::foreign::{Declared, Foreign, ForeignBody, ForeignMemory};
+use super::foreign::{Foreign, ForeignBody, ForeignMemory};
 use super::handle::{Address, AllocationHandle};
 use super::kernel::ClosureMemory;
 use super::memory::Allocation;
@@ -13,6 +13,34 @@ use super::state::{Model, lock};
 use crate::check::{Rows, ViolationKind};
 use crate::code::{Answer, Code};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+/// Checks another library's access, as that of a kernel in the stream's context.
+pub(super) fn touch<'m>(
+    model: &'m mut Model,
+    by: &Operation,
+    name: &Arc<str>,
+    address: Address,
+    len: usize,
+    write: bool,
+) -> Option<&'m mut Allocation> {
+    let handle = find(model, by, name, address, len)?;
+    let reach = model.reach(&model.objects[handle], by.owner);
+    if reach != Reach::Allowed {
+        let text = format!("{name} in {}: wrong context for {}", by.owner, model.objects.describe(handle));
+        model.report_reach(reach, text.clone(), text);
+    }
+    model.access(by, name, Rows::line(address, len), write)
+}
+
+/// The allocation that holds a range. It is reported if there is none.
+fn find(model: &mut Model, by: &Operation, name: &str, address: Address, len: usize) -> Option<AllocationHandle> {
+    let found = model.mapped_allocation(address, len);
+    if found.is_none() {
+        model.report_missing(by, name, address, len);
+    }
+    found
+}
 
 pub(super) struct RunningForeign<'a> {
     pub work: &'a Foreign,
@@ -36,35 +64,15 @@ impl RunningForeign<'_> {
 
     fn call(&self, body: &ForeignBody) -> Answer {
         for declared in &self.work.declared {
-            self.touch(&mut lock(), declared).ok_or(Code::ILLEGAL_ADDRESS)?;
+            let (address, len) = (declared.range.start, (declared.range.end - declared.range.start) as usize);
+            let mut model = lock();
+            let touched = touch(&mut model, self.operation, &self.work.name, address, len, declared.is_written);
+            let allocation = touched.ok_or(Code::ILLEGAL_ADDRESS)?;
+            if declared.is_written {
+                allocation.mark_written(address, len);
+            }
         }
         body(&ForeignMemory(self)).map_err(|fault| fault.0)
-    }
-
-    /// Checks one declared access, as that of a kernel in the stream's context.
-    fn touch(&self, model: &mut Model, declared: &Declared) -> Option<()> {
-        let (name, runs_in) = (&self.work.name, self.operation.owner);
-        let (address, len) = (declared.range.start, (declared.range.end - declared.range.start) as usize);
-        let handle = self.find(model, address, len)?;
-        let reach = model.reach(&model.objects[handle], runs_in);
-        if reach != Reach::Allowed {
-            let text = format!("{name} in {runs_in}: wrong context for {}", model.objects.describe(handle));
-            model.report_reach(reach, text.clone(), text);
-        }
-        let allocation = model.access(self.operation, name, Rows::line(address, len), declared.is_written)?;
-        if declared.is_written {
-            allocation.mark_written(address, len);
-        }
-        Some(())
-    }
-
-    /// The allocation that holds a range. It is reported if there is none.
-    fn find(&self, model: &mut Model, address: Address, len: usize) -> Option<AllocationHandle> {
-        let found = model.mapped_allocation(address, len);
-        if found.is_none() {
-            model.report_missing(self.operation, &self.work.name, address, len);
-        }
-        found
     }
 
     /// For an access by the closure.
@@ -75,7 +83,7 @@ impl RunningForeign<'_> {
         len: usize,
         write: bool,
     ) -> Option<&'m mut Allocation> {
-        let handle = self.find(model, address, len)?;
+        let handle = find(model, self.operation, &self.work.name, address, len)?;
         if !self.work.allows(&(address..address + len as Address), write) {
             let (name, runs_in) = (&self.work.name, self.operation.owner);
             let (verb, memory) = (if write { "write" } else { "read" }, model.objects.describe(handle));

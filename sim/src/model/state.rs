@@ -10,6 +10,7 @@ use super::hardware::MULTIPROCESSORS;
 use super::injection::{CallRecord, Injections};
 use super::kernel::Body;
 use super::memory::{Allocation, MemoryKind};
+use super::nccl::{Cliques, OpenGroup};
 use super::objects::{Object, Store, Stream};
 use super::pool::{Place, Usage};
 use super::queues::{Operation, Queues};
@@ -29,8 +30,10 @@ pub(super) struct Device {
     pub retains: usize,
     pub used_memory: usize,
     pub graph_usage: Usage,
-    /// The kernels that have reached something that is not simulated, and for which no wait has failed yet.
-    pub refused_kernels: Vec<(QueueId, Serial)>,
+    /// The work that has ended without its result, and for which no wait has failed yet, with what that wait answers.
+    pub given_up: Vec<(QueueId, Serial, Code)>,
+    /// How many operations on memory it has been given.
+    pub operations_queued: u64,
 }
 
 #[derive(Default)]
@@ -40,6 +43,7 @@ pub(super) struct Thread {
     pub capture_mode: i32,
     /// Its default stream in each context where it has used one, by that context's null stream.
     pub default_streams: BTreeMap<StreamHandle, StreamHandle>,
+    pub nccl_group: OpenGroup,
 }
 
 impl Thread {
@@ -89,6 +93,7 @@ pub(crate) struct Model {
     /// All memory that captures have allocated, by its start.
     pub(super) graph_memory: BTreeMap<Address, Addresses>,
     pub(super) graph_memory_after_sweep: usize,
+    pub(super) cliques: Cliques,
     pub(super) queues: Queues,
     pub(super) workers: Workers,
     /// The process is ending, so the program's callbacks are no longer called.
@@ -310,11 +315,19 @@ impl Model {
 
     /// Gives back what an object that has left the store held outside it.
     pub(super) fn clean_up_after(&mut self, object: Object) {
-        if let Object::Allocation(allocation) = object {
-            if !allocation.is_being_freed {
-                self.count_as_free(Share::of(&allocation));
+        match object {
+            Object::Allocation(allocation) => {
+                if !allocation.is_being_freed {
+                    self.count_as_free(Share::of(&allocation));
+                }
+                self.addresses.remove(allocation);
             }
-            self.addresses.remove(allocation);
+            // Nothing can destroy it any more, and so give back its retain.
+            Object::Communicator(communicator) => {
+                let retains = &mut self.devices[communicator.owner.device].retains;
+                *retains = retains.saturating_sub(1);
+            }
+            _ => {}
         }
     }
 }

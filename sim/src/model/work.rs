@@ -4,6 +4,7 @@ use super::foreign::Foreign;
 use super::handle::{Address, StreamHandle, UserData};
 use super::kernel::Launch;
 use super::memory::MemoryKind;
+use super::nccl::Batch;
 use crate::check::Rows;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -45,14 +46,15 @@ pub(crate) enum Work {
     },
     Kernel(Arc<Launch>),
     Foreign(Arc<Foreign>),
+    Collectives(Arc<Batch>),
     HostFunction(unsafe extern "C" fn(UserData), UserData),
     Callback(unsafe extern "C" fn(StreamHandle, i32, UserData), StreamHandle, UserData),
 }
 
 impl Work {
-    /// Whether it is the program's own code, which may block, and so needs a worker thread.
+    /// Whether it may block, and so needs a worker thread.
     pub fn needs_a_worker(&self) -> bool {
-        matches!(self, Self::Kernel(_) | Self::Foreign(_)) || self.is_callback()
+        matches!(self, Self::Kernel(_) | Self::Foreign(_) | Self::Collectives(_)) || self.is_callback()
     }
 
     pub fn is_callback(&self) -> bool {
@@ -60,7 +62,15 @@ impl Work {
     }
 
     pub fn touches_memory(&self) -> bool {
-        matches!(self, Self::Allocate(..) | Self::Free(..) | Self::Copy { .. } | Self::Kernel(_) | Self::Foreign(_))
+        matches!(
+            self,
+            Self::Allocate(..)
+                | Self::Free(..)
+                | Self::Copy { .. }
+                | Self::Kernel(_)
+                | Self::Foreign(_)
+                | Self::Collectives(_)
+        )
     }
 
     /// Whether it is a copy from or to the allocation with this range.

@@ -2,10 +2,10 @@
 
 use crate::check::Origin;
 use crate::code::{Answer, Code, require};
-use crate::model::call::{Call, KnownStream};
+use crate::model::call::Call;
 use crate::model::capture::{Capture, CaptureMode, Dependencies};
 use crate::model::graph::{Action, Frontier, Graph, Node};
-use crate::model::handle::{ContextInstance, GraphHandle, NodeHandle, StreamHandle};
+use crate::model::handle::{ContextInstance, GraphHandle, KnownStream, NodeHandle, StreamHandle};
 use crate::model::objects::StreamKind;
 use crate::model::state::Model;
 use std::collections::BTreeMap;

@@ -26,7 +26,8 @@ impl Call {
                 retains: 0,
                 used_memory: 0,
                 graph_usage: Usage::default(),
-                refused_kernels: Vec::new(),
+                given_up: Vec::new(),
+                operations_queued: 0,
             });
         }
         process::start();

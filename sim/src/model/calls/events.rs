@@ -2,9 +2,9 @@
 
 use crate::check::{Origin, QueueId, VectorClock};
 use crate::code::{Answer, Code, require};
-use crate::model::call::{Call, Elsewhere, KnownStream};
+use crate::model::call::{Call, Elsewhere};
 use crate::model::graph::Action;
-use crate::model::handle::{ContextHandle, ContextInstance, EventHandle};
+use crate::model::handle::{ContextHandle, ContextInstance, EventHandle, KnownStream};
 use crate::model::objects::{Event, Recording};
 use crate::model::work::Work;
 use std::sync::{Arc, OnceLock};

@@ -5,9 +5,9 @@
 
 use crate::check::{Origin, ViolationKind};
 use crate::code::{Answer, Code, require};
-use crate::model::call::{Call, KnownStream};
+use crate::model::call::Call;
 use crate::model::graph::Node;
-use crate::model::handle::{Address, AllocationHandle, PoolHandle};
+use crate::model::handle::{Address, AllocationHandle, KnownStream, PoolHandle};
 use crate::model::memory::{Allocation, MemoryKind};
 use crate::model::pool::{Location, Place, Usage};
 use crate::model::work::{Addresses, Work};

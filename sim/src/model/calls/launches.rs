@@ -2,8 +2,8 @@
 
 use crate::check::{self, ViolationKind};
 use crate::code::{Answer, Code, require};
-use crate::model::call::{Call, KnownStream};
-use crate::model::handle::{FunctionHandle, StreamHandle};
+use crate::model::call::Call;
+use crate::model::handle::{FunctionHandle, KnownStream, StreamHandle};
 use crate::model::hardware::LaunchShape;
 use crate::model::kernel::{Behaviour, Entry, Launch, Program};
 use crate::model::work::Work;

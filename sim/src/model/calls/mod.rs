@@ -1,6 +1,8 @@
 //! What each call does, once `abi/` has checked its arguments. Each file has the calls on one kind of object.
 
 mod capture;
+mod collectives;
+mod communicators;
 mod contexts;
 mod copies;
 mod devices;

@@ -3,9 +3,9 @@
 use super::memory::FREEABLE;
 use crate::check::Origin;
 use crate::code::{Answer, Code, require};
-use crate::model::call::{Call, Elsewhere, KnownStream};
+use crate::model::call::{Call, Elsewhere};
 use crate::model::config::has_addresses_for_a_pool;
-use crate::model::handle::{Address, PoolHandle};
+use crate::model::handle::{Address, KnownStream, PoolHandle};
 use crate::model::memory::MemoryKind;
 use crate::model::pool::{Location, Place, Pool};
 use crate::model::work::Work;

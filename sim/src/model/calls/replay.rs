@@ -2,9 +2,9 @@
 
 use crate::check::{QueueId, VectorClock, ViolationKind};
 use crate::code::{Answer, Code};
-use crate::model::call::{Call, KnownStream};
+use crate::model::call::Call;
 use crate::model::graph::{Action, Node};
-use crate::model::handle::{ContextInstance, ExecutableHandle};
+use crate::model::handle::{ContextInstance, ExecutableHandle, KnownStream};
 use crate::model::objects::Recording;
 use crate::model::work::Work;
 use std::sync::{Arc, OnceLock};

@@ -2,9 +2,9 @@
 
 use crate::check::{VectorClock, ViolationKind};
 use crate::code::Answer;
-use crate::model::call::{Call, KnownStream};
+use crate::model::call::Call;
 use crate::model::foreign::Foreign;
-use crate::model::handle::{GreenHandle, StreamHandle, UserData};
+use crate::model::handle::{GreenHandle, KnownStream, StreamHandle, UserData};
 use crate::model::objects::{Stream, StreamKind};
 use crate::model::work::Work;
 use std::ops::RangeInclusive;

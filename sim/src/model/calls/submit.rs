@@ -2,9 +2,9 @@
 
 use crate::check::VectorClock;
 use crate::code::Answer;
-use crate::model::call::{Call, KnownStream};
+use crate::model::call::Call;
 use crate::model::graph::Action;
-use crate::model::handle::{ContextHandle, ContextInstance, GreenHandle};
+use crate::model::handle::{ContextHandle, ContextInstance, GreenHandle, KnownStream};
 use crate::model::work::Work;
 
 impl Call {

@@ -1,6 +1,6 @@
 //! The temporary folder that has the simulator's `libcuda`, and the variables that lead programs there.
 
-use cuscope_sim::__library::Settings;
+use cuscope_sim::__library::{OTHER_NAMES, Settings};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use std::ffi::OsString;
 use std::io;
@@ -27,7 +27,7 @@ impl Folder {
         }
         std::fs::create_dir(&libraries)?;
         std::fs::write(libraries.join("libcuda.so.1"), LIBCUDA)?;
-        std::os::unix::fs::symlink("libcuda.so.1", libraries.join("libcuda.so"))?;
+        OTHER_NAMES.iter().try_for_each(|name| std::os::unix::fs::symlink("libcuda.so.1", libraries.join(name)))?;
         settings.write(&libraries)?;
         Ok(folder)
     }

@@ -26,7 +26,7 @@ enum CommandLine {
     #[command(after_help = format!("{EXAMPLES}\n\n{EXIT_STATUS}"))]
     #[command(long_about = "\
 Runs a command, and every process that it starts, with a simulator in place of the
-CUDA driver (libcuda). Kernels run on the CPU, from their PTX.
+CUDA driver (libcuda) and NCCL. Kernels run on the CPU, from their PTX.
 
 A \"violation\" is a mistake that a real GPU may forgive, such as a race between two
 streams, or a free under the wrong context. Each is printed on stderr as it happens,
@@ -59,6 +59,10 @@ pub struct Run {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     instruction_limit: Option<u64>,
 
+    /// Report a rank of NCCL that keeps others waiting for so long, with its GPU idle [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..))]
+    collective_patience: Option<u64>,
+
     /// Only count these kinds of violation, and do not fail on them. Separate them with commas
     #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = kind())]
     allow: Vec<ViolationKind>,
@@ -90,6 +94,7 @@ impl Run {
             compute_capability: self.compute_capability,
             driver_version: self.driver_version,
             instruction_limit: self.instruction_limit,
+            collective_patience: self.collective_patience,
             trace: self.trace,
             strict: self.strict,
             allowed: self.allow.clone(),
