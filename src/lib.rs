@@ -50,6 +50,7 @@
 //!
 //! # Features
 //! - `sim` adds the module `sim` and `#[cuscope::test]`. Put it on your dev-dependency.
+//! - `nccl` adds the module `nccl`: collectives across devices and machines, on NVIDIA's library.
 //! - `cudarc` adds the module `with_cudarc`, with which that crate's cuBLAS, cuRAND and launches take our buffers.
 //! - `cust-raw` links the driver through `cust_raw`, where it would be loaded at run time, and adds
 //!   `From` conversions to that crate's handles. It needs a CUDA toolkit, so libraries should leave it off.
@@ -63,6 +64,8 @@ mod foreign;
 mod graph;
 mod kernel;
 mod memory;
+#[cfg(feature = "nccl")]
+pub mod nccl;
 mod order;
 mod release;
 mod scope;

@@ -45,4 +45,10 @@ impl<T> Lock<T> {
     pub fn get_mut(&mut self) -> &mut T {
         self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
+
+    /// `None` if another thread has it.
+    #[cfg(feature = "nccl")]
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        refuse_fork().ok().and_then(|()| self.0.try_lock().ok())
+    }
 }

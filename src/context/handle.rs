@@ -150,7 +150,7 @@ impl Context {
     }
 
     /// All contexts that have a handle, those that were reset included.
-    pub(super) fn all() -> Vec<Self> {
+    pub(crate) fn all() -> Vec<Self> {
         instance::all().into_iter().map(Self).collect()
     }
 

@@ -137,7 +137,7 @@ impl Drop for ExitHold {
 }
 
 /// Registers our exit handler. They run last to first, so it comes before all that the driver has registered.
-pub(super) fn register_handler() {
+pub(crate) fn register_handler() {
     extern "C" fn keep_other_threads_out() {
         if !GATE.close() {
             return;

@@ -14,6 +14,8 @@ mod table;
 pub use attributes::{DeviceAttribute, FunctionAttribute};
 pub(crate) use context::{ContextRef, Current, EnteredBy, pop_context};
 pub(crate) use exit::refuse_ending;
+#[cfg(feature = "nccl")]
+pub(crate) use exit::register_handler;
 pub(crate) use handles::*;
 pub use lookup::driver_function;
 pub(crate) use process::has_address_limit;

@@ -205,6 +205,27 @@ pub enum Error {
         reason: String,
     },
 
+    /// NCCL's library could not be loaded, or is too old.
+    #[error(
+        "NCCL is not usable ({reason}): install NCCL 2.14 or later, as the package `libnccl2` or with \
+         `pip install nvidia-nccl-cu13`, and put the folder of `libnccl.so.2` on LD_LIBRARY_PATH"
+    )]
+    #[non_exhaustive]
+    NcclNotFound {
+        /// What the loader said.
+        reason: String,
+    },
+
+    /// A communicator could not be made, or has failed for good. Memory that may hold partial data gives this too.
+    #[error(
+        "communication has failed ({reason}): drop the communicator and the buffers that were being written, and join a new group"
+    )]
+    #[non_exhaustive]
+    Communication {
+        /// Which rank, and what has happened to it.
+        reason: String,
+    },
+
     /// The system would not start a thread that cuscope needs.
     #[error("cannot start a background thread ({reason}): raise the limit on threads")]
     #[non_exhaustive]

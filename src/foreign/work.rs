@@ -16,6 +16,7 @@ pub struct ForeignScope<'memory> {
     loans: RefCell<SmallVec<[Loan<'memory>; 4]>>,
     /// It keeps another thread's capture from swallowing the work. In our own capture there is none.
     stay: Option<Stay<'memory>>,
+    failures_before: u64,
 }
 
 struct Loan<'a> {
@@ -52,7 +53,8 @@ impl Stream {
             true => Capture::of(self.context())?.lend(self).map(|()| None)?,
             false => Some(self.open().admit()?.stay()),
         };
-        work(&ForeignScope { stream: self, loans: RefCell::default(), stay })
+        let failures_before = self.context().streams().failures.settled()?;
+        work(&ForeignScope { stream: self, loans: RefCell::default(), stay, failures_before })
     }
 }
 
@@ -91,6 +93,9 @@ impl Drop for ForeignScope<'_> {
         for loan in self.loans.get_mut().drain(..) {
             // It fails only in a forked child, which can use nothing.
             let _ = loan.operand.end_loan(self.stream);
+        }
+        if let Some(failure) = self.stream.context().streams().failures.since(self.failures_before) {
+            let _ = self.stream.open().progress().spoil(&failure);
         }
     }
 }

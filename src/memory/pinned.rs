@@ -57,10 +57,10 @@ impl Pages {
 
     /// Blocks until the host may make an access.
     pub fn wait(&self, access: Access) -> Result<()> {
-        match self.usage.is_free_for(access)? {
-            true => Ok(()),
-            false => self.context.run(|current| self.usage.wait(current, access, None)),
+        if !self.usage.is_free_for(access)? {
+            self.context.run(|current| self.usage.wait(current, access, None))?;
         }
+        self.usage.check_not_spoiled()
     }
 }
 

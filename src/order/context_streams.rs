@@ -4,6 +4,7 @@ use super::clock::{LogicalClock, Stamp};
 use super::door::Door;
 use super::open::OpenStream;
 use super::progress::StreamProgress;
+use super::spoiled::{FailureCount, has_any_failed};
 use super::timeline::Timeline;
 use super::turns::Turns;
 use crate::driver::{Current, RawStream, refuse_ending};
@@ -25,6 +26,7 @@ pub(crate) struct ContextStreams {
     pub turns: Turns,
     /// Each of our captures shuts it, since a wait for the whole context would ruin them.
     door: Door,
+    pub failures: FailureCount,
 }
 
 impl ContextStreams {
@@ -94,7 +96,29 @@ impl ContextStreams {
         let covered = self.clock.tick();
         current.synchronize_context()?;
         self.clock.done_everywhere.raise(covered);
-        Ok(())
+        let timelines = if has_any_failed() { self.timelines()? } else { Vec::new() };
+        timelines
+            .iter()
+            .map(|timeline| timeline.progress.report_spoiled_work())
+            .fold(self.failures.check(), Result::and)
+    }
+
+    /// Whether some stream may still be waiting for another context. It asks the driver about each.
+    #[cfg(feature = "nccl")]
+    pub fn waits_for_another_context(&self, current: Current<'_>) -> Result<bool> {
+        let mut waits = false;
+        for timeline in self.timelines()? {
+            let _ = timeline.poll(current, timeline.progress.work_so_far());
+            waits |= !timeline.progress.is_done(timeline.progress.last_outside_wait());
+        }
+        Ok(waits)
+    }
+
+    /// Spoils the work of each stream that is not found idle.
+    #[cfg(feature = "nccl")]
+    pub fn spoil_unfinished_work(&self, current: Current<'_>, failure: &super::Failure) -> Result<()> {
+        let is_busy = |timeline: &&Arc<Timeline>| timeline.poll(current, timeline.progress.work_so_far()) != Ok(true);
+        self.timelines()?.iter().filter(is_busy).try_for_each(|timeline| timeline.progress.spoil(failure))
     }
 
     /// Waits for other threads' [`Self::synchronize`] to return, and refuses later ones until [`Self::end_capture`].

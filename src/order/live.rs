@@ -108,7 +108,11 @@ impl<'a> LiveStream<'a> {
             owner.verify(&self.current)?;
         }
         // SAFETY: `self` proves that the stream is alive. The event's context is current, or was just verified.
-        unsafe { self.current.wait_for_event(self.raw, event.as_raw(), 0) }
+        unsafe { self.current.wait_for_event(self.raw, event.as_raw(), 0) }?;
+        if owner.id != self.current.id() {
+            self.progress.note_outside_wait();
+        }
+        Ok(())
     }
 
     /// Makes later work wait for all that is queued on another stream of this context, through an event of its own.

@@ -25,6 +25,7 @@
 //! | `usage.rs`, `uses.rs` | for one piece of memory, which streams have used it |
 //! | `turns.rs` | what stands in for borrows, where memory is reached without one |
 //! | `capturing.rs`, `door.rs` | which thread is capturing a graph, and how others are kept off its streams |
+//! | `spoiled.rs` | which work has ended without its result |
 //! | `context_streams.rs` | all the streams of a context |
 
 mod capturing;
@@ -35,6 +36,7 @@ mod event;
 mod live;
 mod open;
 mod progress;
+mod spoiled;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -49,5 +51,10 @@ pub(crate) use door::{Stay, is_staying};
 pub(crate) use event::DriverEvent;
 pub(crate) use live::LiveStream;
 pub(crate) use open::OpenStream;
+pub(crate) use spoiled::{ALL_FAILURES, can_fail};
+#[cfg(feature = "nccl")]
+pub(crate) use spoiled::{Failure, expect_failures};
 pub(crate) use turns::{Claim, Length, Turn};
+#[cfg(feature = "nccl")]
+pub(crate) use usage::UnfinishedUses;
 pub(crate) use usage::{Access, Usage, queue_in_order};

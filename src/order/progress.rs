@@ -1,6 +1,8 @@
 //! What we know of one stream's progress without asking the driver.
 
 use super::clock::{HighestStamp, LogicalClock, Stamp};
+use super::spoiled::{Failure, SpoiledStamps, has_any_failed};
+use crate::error::Result;
 use crate::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::Arc;
 
@@ -13,12 +15,15 @@ pub(crate) struct StreamProgress {
     done: HighestStamp,
     /// Other code has the stream's handle, so it may queue work or begin a capture.
     is_shared: AtomicBool,
+    /// The stamp of its last wait for another context.
+    last_outside_wait: HighestStamp,
+    pub(super) spoiled: SpoiledStamps,
 }
 
 impl StreamProgress {
     pub(super) fn new(clock: Arc<LogicalClock>) -> Self {
-        let (last_work, last_free, done, is_shared) = Default::default();
-        Self { clock, last_work, last_free, done, is_shared }
+        let (last_work, last_free, done, is_shared, last_outside_wait, spoiled) = Default::default();
+        Self { clock, last_work, last_free, done, is_shared, last_outside_wait, spoiled }
     }
 
     /// Notes that work has just been queued, and returns a stamp for all that is queued so far.
@@ -76,5 +81,25 @@ impl StreamProgress {
 
     pub(super) fn set_shared(&self) {
         self.is_shared.store(true, SeqCst);
+    }
+
+    pub(super) fn note_outside_wait(&self) {
+        self.last_outside_wait.raise(self.note_work());
+    }
+
+    #[cfg(feature = "nccl")]
+    pub(super) fn last_outside_wait(&self) -> Stamp {
+        self.last_outside_wait.get()
+    }
+
+    /// Spoils all work so far that is not known to be done.
+    #[cold]
+    pub fn spoil(&self, failure: &Failure) -> Result<()> {
+        self.spoiled.add(self.done.get().max(self.clock.done_everywhere.get()), self.tick(), failure)
+    }
+
+    /// To be called after the user's wait for the whole stream.
+    pub fn report_spoiled_work(&self) -> Result<()> {
+        if has_any_failed() { self.spoiled.report() } else { Ok(()) }
     }
 }

@@ -19,10 +19,11 @@ use super::clock::Stamp;
 use super::context_streams::ContextStreams;
 use super::live::LiveStream;
 use super::open::OpenStream;
+use super::spoiled::has_any_failed;
 use super::timeline::Timeline;
 use super::uses::{Uses, key_of};
 use crate::driver::Current;
-use crate::error::{Result, hook};
+use crate::error::{Error, Result, hook};
 use crate::sync::{Lock, MutexGuard};
 use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
@@ -36,13 +37,35 @@ pub(crate) enum Access {
 /// Streams, each with the stamp that it has to reach.
 type Conflicts = SmallVec<[(Arc<Timeline>, Stamp); 3]>;
 
+/// The uses that were unfinished at some moment.
+#[derive(Default)]
+pub(crate) struct UnfinishedUses(Conflicts);
+
+impl UnfinishedUses {
+    /// Asks the driver, without blocking, whether they are all done now.
+    pub fn poll(&self, current: Current<'_>) -> Result<bool> {
+        for (timeline, stamp) in &self.0 {
+            if !hook::postpone(|| timeline.poll(current, *stamp))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
 /// The record of who has used a piece of memory. For device memory, all those streams are of its context.
 #[derive(Default)]
 pub(crate) struct Usage {
     /// Most memory has one owner, and its record takes no heap.
     own: Lock<Uses>,
     /// Where the record is once it has been shared.
-    shared: OnceLock<Arc<Lock<Uses>>>,
+    shared: OnceLock<Arc<Shared>>,
+}
+
+struct Shared {
+    uses: Lock<Uses>,
+    /// What every use gives from now on.
+    failure: OnceLock<Error>,
 }
 
 impl Usage {
@@ -55,13 +78,15 @@ impl Usage {
                 return Ok(own);
             }
         }
-        self.shared.get().expect("a record stays shared").lock()
+        self.shared.get().expect("a record stays shared").uses.lock()
     }
 
     /// Gives another handle to the same record, for someone who will use the memory without a borrow of it.
     pub fn share(&self) -> Result<Self> {
         let mut own = self.own.lock()?;
-        let shared = self.shared.get_or_init(|| Arc::new(Lock::new(std::mem::take(&mut *own))));
+        let shared = self
+            .shared
+            .get_or_init(|| Arc::new(Shared { uses: Lock::new(std::mem::take(&mut *own)), failure: OnceLock::new() }));
         Ok(Self { own: Lock::default(), shared: shared.clone().into() })
     }
 
@@ -80,6 +105,22 @@ impl Usage {
     #[inline]
     pub fn shared_key(&self) -> Option<usize> {
         self.shared.get().map(|shared| Arc::as_ptr(shared).addr())
+    }
+
+    /// Fails if the memory may hold what a failed collective has left, or was computed from that.
+    #[inline]
+    pub fn check_not_spoiled(&self) -> Result<()> {
+        if !has_any_failed() {
+            return Ok(());
+        }
+        let failure = self.shared.get().and_then(|shared| shared.failure.get());
+        failure.map_or_else(|| self.lock()?.check_not_spoiled(), |error| Err(error.clone()))
+    }
+
+    /// Makes every later use of a shared record fail.
+    #[cfg(feature = "nccl")]
+    pub fn spoil(&self, error: &Error) {
+        self.shared.get().inspect(|shared| _ = shared.failure.set(error.clone()));
     }
 
     /// Notes that all work which is queued in a context so far may read the memory.
@@ -134,14 +175,14 @@ impl Usage {
         Ok(self.conflicts(access)?.is_empty())
     }
 
+    /// The uses so far that are not known to be done.
+    pub fn unfinished(&self) -> Result<UnfinishedUses> {
+        self.conflicts(Access::Write).map(UnfinishedUses)
+    }
+
     /// Asks the driver, without blocking, whether every use is done.
     pub fn poll(&self, current: Current<'_>) -> Result<bool> {
-        for (timeline, stamp) in self.conflicts(Access::Write)? {
-            if !hook::postpone(|| timeline.poll(current, stamp))? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        self.unfinished()?.poll(current)
     }
 
     /// Blocks until the uses that conflict with an access are done, apart from those on `except`.
@@ -161,7 +202,7 @@ impl Usage {
         let own_key = key_of(&stream.timeline);
         match self.shared.get() {
             None => self.own.get_mut().end_on(own_key),
-            Some(shared) => shared.lock().is_ok_and(|uses| uses.end_on(own_key)),
+            Some(shared) => shared.uses.lock().is_ok_and(|uses| uses.end_on(own_key)),
         }
     }
 }

@@ -129,6 +129,11 @@ impl Uses {
         }
     }
 
+    /// Fails if the last write of some stream is spoiled.
+    pub fn check_not_spoiled(&self) -> Result<()> {
+        self.iter(true).try_for_each(|found| found.timeline.progress.spoiled.check(found.last_write))
+    }
+
     /// Whether every use is on this stream, or is known to be done.
     #[inline(always)]
     pub fn end_on(&self, stream: StreamKey) -> bool {

@@ -24,6 +24,9 @@ pub(super) enum Lane {
     Blocking(ContextId),
     /// Calls of the drop hook for the other lanes' failures. The hook is user code, and may wait for those lanes.
     Hook,
+    /// One job that watches a resource for as long as that lives. It is no release, so nothing waits for it.
+    #[cfg(feature = "nccl")]
+    Watch(usize),
 }
 
 /// Names a job. Tickets are ordered by the user's drop that the job stems from.
@@ -78,8 +81,13 @@ impl Queue {
         self.next_number - 1
     }
 
-    fn unfinished(&mut self, lane: Lane) -> &mut BTreeSet<Ticket> {
-        if lane == Lane::Hook { &mut self.unfinished_hook_calls } else { &mut self.unfinished_releases }
+    fn unfinished(&mut self, lane: Lane) -> Option<&mut BTreeSet<Ticket>> {
+        match lane {
+            Lane::Polling(_) | Lane::Blocking(_) => Some(&mut self.unfinished_releases),
+            Lane::Hook => Some(&mut self.unfinished_hook_calls),
+            #[cfg(feature = "nccl")]
+            Lane::Watch(_) => None,
+        }
     }
 
     fn start_missing_threads(&mut self) -> Result<()> {
@@ -101,11 +109,17 @@ pub(super) fn add(lane: Lane, try_once: impl FnMut() -> bool + Send + 'static) -
     let mut queue = QUEUE.lock()?;
     let number = queue.take_number();
     let ticket = Ticket { origin: RUNNING.get().map_or(number, |parent| parent.origin), number };
-    queue.unfinished(lane).insert(ticket);
+    queue.unfinished(lane).map(|tickets| tickets.insert(ticket));
     let job = Job { try_once: Box::new(try_once), pause: SHORTEST_PAUSE };
     queue.lanes.entry(lane).or_default().jobs.insert((Instant::now(), ticket), job);
     JOB_ADDED.notify_all();
     queue.start_missing_threads()
+}
+
+/// Has a thread call `look` until it says that it has ended. No other job has that `key`, and the job may block.
+#[cfg(feature = "nccl")]
+pub(crate) fn watch(key: usize, look: impl FnMut() -> bool + Send + 'static) -> Result<()> {
+    add(Lane::Watch(key), look)
 }
 
 /// Runs work that takes handles from weak references, and so may turn out to hold a resource's last one.
@@ -159,7 +173,7 @@ fn serve_until_empty(lane: Lane, mut queue: MutexGuard<'static, Queue>) -> Resul
             job.pause = (2 * job.pause).min(LONGEST_PAUSE + PAUSE_FOR_EACH_JOB * jobs.len() as u32);
             jobs.insert((Instant::now() + job.pause, ticket), job);
         } else {
-            queue.unfinished(lane).remove(&ticket);
+            queue.unfinished(lane).map(|tickets| tickets.remove(&ticket));
             JOB_FINISHED.notify_all();
         }
     }

@@ -8,6 +8,8 @@ mod background;
 pub(crate) mod leaks;
 
 pub use background::finish_releases;
+#[cfg(feature = "nccl")]
+pub(crate) use background::watch;
 pub(crate) use background::while_holding_hidden_handles;
 pub(crate) use leaks::LeakRecord;
 

@@ -120,7 +120,7 @@ impl Future for Done {
             None => Poll::Pending,
             Some(Code::SUCCESS) => {
                 self.stream.open().progress().note_done(subscription.covers);
-                Poll::Ready(Ok(()))
+                Poll::Ready(self.stream.open().progress().report_spoiled_work())
             }
             Some(code) => Poll::Ready(Err(Error::from_driver("the stream's work", code))),
         }

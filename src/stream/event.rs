@@ -79,14 +79,16 @@ impl Event {
     /// Whether the work before the event is done. It does not block.
     pub fn is_done(&self) -> Result<bool> {
         refuse_in_capture()?;
-        self.context().run(|current| self.driver_event().is_done(current))
+        let is_done = self.context().run(|current| self.driver_event().is_done(current))?;
+        self.context().streams().failures.check().map(|()| is_done)
     }
 
     /// Blocks until the work before the event is done. It spins, unless the context has
     /// [waits that sleep](Context::set_sleeping_waits).
     pub fn synchronize(&self) -> Result<()> {
         refuse_in_capture()?;
-        self.context().run(|current| self.driver_event().synchronize(current))
+        self.context().run(|current| self.driver_event().synchronize(current))?;
+        self.context().streams().failures.check()
     }
 
     /// Waits for both events, and returns the time from `start` to this one, or zero if `start` is later.

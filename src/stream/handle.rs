@@ -201,14 +201,16 @@ impl Stream {
     /// Blocks until the work that is queued so far is done. In async code, use [`done`](Self::done).
     ///
     /// # Errors
-    /// A kernel's fault shows here.
+    /// A kernel's fault shows here, and so does a failed collective.
     pub fn synchronize(&self) -> Result<()> {
-        self.with_live(|stream| stream.synchronize())
+        self.with_live(|stream| stream.synchronize().and_then(|()| stream.progress().report_spoiled_work()))
     }
 
     /// Whether all queued work is done. It does not block.
     pub fn is_done(&self) -> Result<bool> {
-        self.with_live(|stream| stream.is_idle())
+        self.with_live(|stream| {
+            stream.is_idle().and_then(|is_idle| stream.progress().report_spoiled_work().map(|()| is_idle))
+        })
     }
 
     /// A future that is ready when the work that is queued so far is done.

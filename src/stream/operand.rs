@@ -53,6 +53,16 @@ impl<'a> Operand<'a> {
         self.memory.is_some()
     }
 
+    pub(super) fn check_not_spoiled(self) -> Result<()> {
+        self.memory.map_or(Ok(()), |claim| claim.usage.check_not_spoiled())
+    }
+
+    /// For work that other code may still queue after its call has failed.
+    #[cfg(feature = "nccl")]
+    pub fn keep(self) -> Option<KeptAlive> {
+        self.owner?.1.keep().ok()
+    }
+
     /// Notes that other code has queued its access, which was claimed with `Operation::Loan`.
     pub fn end_loan(self, stream: &Stream) -> Result<()> {
         self.memory.map_or(Ok(()), |claim| claim.usage.confirm(stream.open(), claim.access))

@@ -9,7 +9,7 @@ use super::capture::Capture;
 use super::{Operand, Stream};
 use crate::driver::Current;
 use crate::error::{Error, Result};
-use crate::order::{Length, LiveStream, Turn, is_capturing, queue_in_order};
+use crate::order::{ALL_FAILURES, Length, LiveStream, Turn, can_fail, is_capturing, queue_in_order};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -31,6 +31,8 @@ pub(crate) enum Operation {
     TakeBack,
     Free,
     Replay,
+    #[cfg(feature = "nccl")]
+    Collective,
     HostCallback,
 }
 
@@ -43,6 +45,8 @@ impl Operation {
             Self::Launch | Self::Event | Self::ForeignWork | Self::Loan => true,
             // A graph would go on using the memory at times that we cannot know.
             Self::Copy | Self::BlockingCopy => false,
+            #[cfg(feature = "nccl")]
+            Self::Collective => false,
             // The driver cannot capture it.
             Self::Replay => false,
             // These have to happen now, and in a graph they would happen only at each replay.
@@ -67,15 +71,15 @@ impl Stream {
             }
             has_shared_memory |= operand.memory.is_some_and(|claim| claim.usage.shared_key().is_some());
         }
-        if has_shared_memory || is_capturing() {
-            return self.submit_beside_graphs(operation, operands, queue);
+        if has_shared_memory || is_capturing() || can_fail() {
+            return self.submit_with_care(operation, operands, queue);
         }
         self.enter_and_submit(operation, operands, queue)
     }
 
-    /// It is kept apart so that programs with no graph do not pay for it.
+    /// It is kept apart so that programs with no graph and no collective do not pay for it.
     #[inline(never)]
-    fn submit_beside_graphs<T>(
+    fn submit_with_care<T>(
         &self,
         operation: Operation,
         operands: &[Operand<'_>],
@@ -85,7 +89,21 @@ impl Stream {
             return Capture::of(self.context())?.submit(self, operation, operands, queue);
         }
         let _turn = self.take_turn(operands, Length::OneCall)?;
-        self.enter_and_submit(operation, operands, queue)
+        // Pinned memory may have been written in any context.
+        let has_pinned_memory = operation == Operation::Copy && operands.iter().any(|operand| operand.owner.is_none());
+        let failures = if has_pinned_memory { &ALL_FAILURES } else { &self.context().streams().failures };
+        let failures_before = failures.settled()?;
+        operands.iter().try_for_each(|operand| operand.check_not_spoiled())?;
+        let queued = self.enter_and_submit(operation, operands, queue);
+        match failures.since(failures_before) {
+            None => queued,
+            // It has waited, and the marks say whether that was for spoiled work.
+            Some(_) if operation == Operation::BlockingCopy => {
+                failures.settled()?;
+                operands.iter().try_for_each(|operand| operand.check_not_spoiled()).and(queued)
+            }
+            Some(failure) => self.open().progress().spoil(&failure).and(Err(failure.error)),
+        }
     }
 
     #[inline(always)]
@@ -146,6 +164,8 @@ impl Stream {
             Operation::BlockingCopy => {
                 // The caller blocks anyway. Waiting here needs no event, and leaves this stream free.
                 accesses.clone().try_for_each(|(usage, access)| usage.wait(current, access, Some(stream)))?;
+                // The claim forgets finished writes, so look at them first.
+                accesses.clone().try_for_each(|(usage, _)| usage.check_not_spoiled())?;
                 let queued = queue_in_order(current, stream, accesses, queue);
                 let drained = live.drain();
                 queued.and_then(|value| drained.map(|()| value))

@@ -26,7 +26,9 @@ pub(super) fn offer_to(child: &mut Command) -> io::Result<Option<TempDir>> {
     let folder = TempDir::with_prefix("cuscope-test-")?;
     std::fs::write(folder.path().join("libcuda.so.1"), FORWARDER)?;
     #[cfg(unix)]
-    std::os::unix::fs::symlink("libcuda.so.1", folder.path().join("libcuda.so"))?;
+    for name in cuscope_sim::__library::OTHER_NAMES {
+        std::os::unix::fs::symlink("libcuda.so.1", folder.path().join(name))?;
+    }
     let folders = [folder.path().to_owned()].into_iter().chain(search_path());
     child.env(SEARCH_PATH, join_paths(folders).map_err(io::Error::other)?).env(HAS_FOLDER, "1");
     Ok(Some(folder))

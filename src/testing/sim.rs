@@ -24,8 +24,9 @@ pub use super::foreign_work::ForeignWork;
 #[doc(inline)]
 pub use cuscope_sim::{
     CallRecord, Fault, ForeignMemory, Kernel, Violation, ViolationKind, cancel_failures, fail_after, fail_next,
-    ignore_stream_waits, live_resources, record_calls, register_kernel, set_compute_capability, set_device_memory,
-    set_devices, set_driver_version, set_instruction_limit, set_memory_pools, set_peer_access, take_violations,
+    fail_rank, ignore_stream_waits, live_resources, record_calls, register_kernel, set_collective_patience,
+    set_compute_capability, set_device_memory, set_devices, set_driver_version, set_instruction_limit,
+    set_memory_pools, set_peer_access, take_violations,
 };
 
 /// Makes the simulator this process's driver. It has two devices unless [`set_devices`] says otherwise.

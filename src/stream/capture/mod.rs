@@ -165,6 +165,8 @@ impl Capture {
     ) -> Result<T> {
         let is_foreign = match operation {
             Operation::Launch | Operation::Copy | Operation::FirstWrite => false,
+            #[cfg(feature = "nccl")]
+            Operation::Collective => false,
             Operation::ForeignWork | Operation::Loan => true,
             _ => return Err(Error::Capturing),
         };

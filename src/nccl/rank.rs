@@ -1,0 +1,162 @@
+//! One rank's handle, and its release.
+
+use super::library::{Nccl, RawComm, Status};
+use crate::context::Context;
+use crate::driver::{ContextRef, Current, refuse_ending};
+use crate::error::{Error, Result};
+use crate::order::Usage;
+use crate::release::{Blocking, Progress, Release};
+use crate::stream::Stream;
+use crate::sync::Lock;
+use crate::util::KeptAlive;
+use std::result::Result as StdResult;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+/// How long a release waits for NCCL to flush, before it aborts instead.
+const LONGEST_FLUSH: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+pub(super) enum Handle {
+    Open(RawComm),
+    /// The release has begun, at that time.
+    Flushing(RawComm, Instant),
+    /// The watcher is in `ncclCommAbort`.
+    Aborting,
+    Gone,
+}
+
+/// What a communicator shares with its watcher.
+pub(super) struct Rank {
+    pub nccl: &'static Nccl,
+    pub number: usize,
+    pub size: usize,
+    /// NCCL allows one thread at a time on a communicator.
+    pub handle: Lock<Handle>,
+    /// Each collective counts as a write of this, which keeps them in one order on all streams.
+    pub collectives: Usage,
+    /// The first failure. Ranks that were made together share it.
+    pub failure: Arc<OnceLock<Error>>,
+    pub time_limit_millis: AtomicU64,
+    /// Alive for as long as the user's `Communicator` is.
+    pub users_handle: Weak<()>,
+    /// Held while the watcher is in the context.
+    pub watching: Lock<()>,
+    pub is_released: AtomicBool,
+}
+
+impl Rank {
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_millis(self.time_limit_millis.load(SeqCst))
+    }
+
+    pub fn set_time_limit(&self, limit: Duration) {
+        self.time_limit_millis.store(limit.as_millis().try_into().unwrap_or(u64::MAX), SeqCst);
+    }
+
+    /// Notes a failure, and gives the first that there was. The watcher does the rest.
+    pub fn fail(&self, cause: &str) -> Error {
+        let reason = format!("rank {} of {}: {cause}", self.number, self.size);
+        self.failure.get_or_init(|| Error::Communication { reason }).clone()
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Whether NCCL has finished the last call. The error says what has gone wrong.
+    ///
+    /// # Safety
+    /// `comm` must be this rank's handle, under its lock.
+    pub unsafe fn is_ready(&self, comm: RawComm) -> StdResult<bool, String> {
+        let mut state = Status::SUCCESS;
+        // SAFETY: the caller's promise; `state` is writable.
+        self.nccl.check("ncclCommGetAsyncError", unsafe { (self.nccl.state)(comm, &mut state) })?;
+        Ok(self.nccl.check("NCCL", state)? == Status::SUCCESS)
+    }
+
+    /// Waits until NCCL has finished the last call, for which it may need the other ranks.
+    ///
+    /// # Safety
+    /// As for [`Self::is_ready`].
+    pub unsafe fn wait_until_ready(&self, comm: RawComm, since: Instant, if_late: &str) -> Result<()> {
+        // SAFETY: the caller's promise.
+        while !unsafe { self.is_ready(comm) }.map_err(|cause| self.fail(&cause))? {
+            self.check().and(refuse_ending())?;
+            match since.elapsed() {
+                waited if waited > self.time_limit() => {
+                    return Err(self.fail(&format!("{if_late} within {:?}", self.time_limit())));
+                }
+                // Most calls take some microseconds, on a thread of NCCL's.
+                waited if waited < Duration::from_millis(1) => std::thread::yield_now(),
+                _ => std::thread::sleep(Duration::from_micros(200)),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A communicator, which its handle and its graphs hold.
+pub(super) struct RankResource {
+    pub rank: Arc<Rank>,
+    /// The streams and memory of calls that have failed. NCCL may use them until it is aborted.
+    pub abandoned: Lock<Vec<(Stream, Vec<KeptAlive>)>>,
+    pub context: Context,
+}
+
+impl Release for RankResource {
+    const NAME: &'static str = "communicator";
+
+    fn context_ref(&self) -> &ContextRef {
+        self.context.context_ref()
+    }
+
+    fn release(&mut self, current: Current<'_>, blocking: Blocking) -> Result<Progress> {
+        let (rank, nccl) = (&*self.rank, self.rank.nccl);
+        // The watcher ends collectives that would not end by themselves.
+        if !rank.collectives.poll(current)? {
+            return Ok(Progress::Busy);
+        }
+        if blocking == Blocking::Forbidden {
+            return Ok(Progress::MustBlock);
+        }
+        let mut handle = rank.handle.lock()?;
+        let (call, end, comm) = match *handle {
+            Handle::Gone => return Ok(Progress::Done),
+            Handle::Aborting => return Ok(Progress::Busy),
+            Handle::Open(_) if rank.check().is_err() => return Ok(Progress::Busy),
+            // Our kernels are done, but NCCL may not have sent all that they have written.
+            Handle::Open(comm) => {
+                *handle = Handle::Flushing(comm, Instant::now());
+                // SAFETY: the handle is open, under its lock, and no graph holds its work.
+                match nccl.check("ncclCommFinalize", unsafe { (nccl.finalize)(comm) }) {
+                    Ok(_) => return Ok(Progress::Busy),
+                    Err(_) => ("ncclCommAbort", nccl.abort, comm),
+                }
+            }
+            // SAFETY: the handle is ours, under its lock.
+            Handle::Flushing(comm, since) => match unsafe { rank.is_ready(comm) } {
+                Ok(true) => ("ncclCommDestroy", nccl.destroy, comm),
+                Ok(false) if since.elapsed() < LONGEST_FLUSH => return Ok(Progress::Busy),
+                Ok(false) | Err(_) => ("ncclCommAbort", nccl.abort, comm),
+            },
+        };
+        *handle = Handle::Gone;
+        // SAFETY: the handle is ours, and marking it as gone makes this its last use.
+        let ended = nccl.check(call, unsafe { end(comm) });
+        ended.map(|_| Progress::Done).map_err(|reason| Error::Communication { reason })
+    }
+
+    fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
+        let is_aborting = matches!(*self.rank.handle.lock()?, Handle::Aborting);
+        if is_aborting {
+            // That may take any time, and the watcher needs the context for it.
+            std::mem::forget((self.context.clone(), std::mem::take(self.abandoned.get_mut())));
+        } else {
+            let _watcher_is_out = self.rank.watching.lock()?;
+            self.rank.is_released.store(true, SeqCst);
+        }
+        released
+    }
+}
