@@ -250,3 +250,33 @@ fn other_threads_are_kept_out_before_the_drivers_compiler_shuts_down() {
     let (stdout, _) = run_program("program_that_compiles_late", search_path.as_ref(), &[]);
     assert!(stdout.contains("another thread gets Err(ShutDown)"), "{stdout}");
 }
+
+#[test]
+#[ignore = "another test runs it"]
+fn program_with_nccl() {
+    let made = cuscope::nccl::Communicator::all(&[Context::primary(0).unwrap(), Context::primary(1).unwrap()]);
+    println!("[{}]", made.map_or_else(|error| error.to_string(), |all| format!("{} ranks", all.len())));
+}
+
+#[test]
+fn a_library_that_is_no_usable_nccl_says_what_to_install() {
+    let answer = |first: &Path| {
+        let folders = std::env::join_paths([first, simulator()]).unwrap();
+        run_program("program_with_nccl", Path::new(&folders), &[]).0
+    };
+    let of_version = |version: i32| {
+        let source =
+            format!("#[no_mangle] pub extern \"C\" fn ncclGetVersion(out: &mut i32) -> i32 {{ *out = {version}; 0 }}");
+        build_library(&format!("nccl-{version}"), "libnccl.so.2", &source)
+    };
+    // The loader stops at a broken file, so this hides the machine's real NCCL too.
+    let broken = folder("broken-nccl");
+    std::fs::write(broken.join("libnccl.so.2"), "").unwrap();
+    for (folder, cause) in
+        [(broken, "loading libnccl.so.2"), (of_version(21304), "is 21304"), (of_version(22809), "has no nccl")]
+    {
+        let said = answer(&folder);
+        assert!(said.contains(cause) && said.contains("install NCCL 2.14 or later"), "{said}");
+    }
+    assert!(answer(simulator()).contains("[2 ranks]"));
+}

@@ -54,6 +54,9 @@ mod libraries;
 mod managed;
 mod memory;
 mod modules;
+// Elsewhere no `libnccl` leads to the simulator.
+#[cfg(target_os = "linux")]
+mod nccl;
 mod pointers;
 mod pools;
 mod settings;
@@ -184,6 +187,7 @@ fn every_simulated_function_is_tested() {
     let output = others.env("CUSCOPE_TEST_DRIVER", "sim").env(cu::LIST_CALLS, "1").output().unwrap();
     let stdout = String::from_utf8(output.stdout).unwrap();
     let called: HashSet<&str> = stdout.lines().filter_map(|line| line.strip_prefix(cu::CALLED)).collect();
-    let missing: Vec<_> = cuscope_sim::ENTRY_POINTS.iter().filter(|&symbol| !called.contains(symbol)).collect();
+    let simulated = cuscope_sim::ENTRY_POINTS.iter().chain(cuscope_sim::NCCL_ENTRY_POINTS);
+    let missing: Vec<_> = simulated.filter(|&symbol| !called.contains(symbol)).collect();
     assert_eq!(missing, [&""; 0]);
 }

@@ -88,7 +88,7 @@ pub struct LaunchConfig {
 pub const LIST_CALLS: &str = "LIST_DRIVER_CALLS";
 pub const CALLED: &str = "called ";
 
-fn note_call(symbol: &str) {
+pub fn note_call(symbol: &str) {
     static IS_LISTING: LazyLock<bool> = LazyLock::new(|| std::env::var_os(LIST_CALLS).is_some());
     if *IS_LISTING {
         println!("\n{CALLED}{symbol}");

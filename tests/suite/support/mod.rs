@@ -5,6 +5,8 @@ pub mod cu;
 pub mod foreign;
 pub mod heap;
 pub mod kernels;
+pub mod nccl;
+pub mod ranks;
 
 pub use codes::*;
 
