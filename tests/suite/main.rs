@@ -19,6 +19,7 @@ mod kernels;
 mod launches;
 mod matrix;
 mod model;
+mod nccl;
 mod ordering;
 mod out_of_memory;
 mod partitions;

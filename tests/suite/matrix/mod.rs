@@ -5,6 +5,7 @@ mod rows;
 use crate::support::cu::{Address, code};
 use crate::support::kernels::{FEATURES, Kernels, PTX};
 use crate::support::{SUCCESS, silent};
+use cuscope::nccl::{Communicator, Reduce};
 use cuscope::{
     BufferPool, Context, ContextBound, ContextId, DeviceBuffer, Event, Module, Partition, PinnedBuffer, Result, Stream,
 };
@@ -95,6 +96,20 @@ fn replayed_graph(stream: &Stream) -> Result<Specimen> {
             output.to_vec().map(|values| assert_eq!(values, DATA))
         },
     )
+}
+
+/// A group of one rank, with a collective that nobody has waited for.
+fn used_communicator(stream: &Stream) -> Result<Specimen> {
+    crate::support::ranks::stay_on_loopback();
+    let communicator = Communicator::all(std::slice::from_ref(stream.context()))?.remove(0);
+    communicator.all_reduce(&mut DeviceBuffer::from_slice_in(&DATA, stream)?, Reduce::Sum, stream)?;
+    specimen(communicator, Communicator::context, |communicator| {
+        let (source, stream) =
+            (DeviceBuffer::from_slice_in(&DATA, communicator.context())?, communicator.context().default_stream()?);
+        let mut target = DeviceBuffer::zeroed_in(DATA.len(), &stream)?;
+        communicator.all_gather(&mut target, &source, &stream)?;
+        target.to_vec().map(|values| assert_eq!(values, DATA))
+    })
 }
 
 fn used_partition(stream: &Stream) -> Result<Specimen> {
@@ -190,6 +205,7 @@ kinds! { KINDS on any_machine:
         specimen(factors, DeviceBuffer::context, |factors| factors.to_vec().map(|values| assert_eq!(values, [9; 4])))
     };
     partition = |stream| used_partition(stream);
+    communicator = |stream| used_communicator(stream);
     bound = |stream| foreign_memory(stream);
 }
 

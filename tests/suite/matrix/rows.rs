@@ -339,10 +339,14 @@ pub fn with_each_driver_call_failing_in_turn(make: Make) -> Result<()> {
     let _scope = other.enter()?;
     let life = || -> Result<()> {
         let specimen = make(&Stream::new_in(&Context::primary(0)?)?)?;
-        (specimen.exercise)()
-            .or_else(|_| (specimen.exercise)().map_err(|error| panic!("a second use failed too: {error}")))
+        match (specimen.exercise)().or_else(|_| (specimen.exercise)()) {
+            // An error of NCCL's own is final.
+            outcome @ (Ok(()) | Err(Error::Communication { .. })) => outcome,
+            Err(error) => panic!("a second use failed too: {error}"),
+        }
     };
     for passing in 0.. {
+        let communicators = live("communicator");
         sim::fail_after(passing, UNKNOWN);
         let (outcome, made) = sim::record_calls(|| (life(), settle()).0);
         if sim::cancel_failures() > 0 {
@@ -359,6 +363,10 @@ pub fn with_each_driver_call_failing_in_turn(make: Make) -> Result<()> {
                 "{failed}, call {passing}, leaked a {acquire} silently"
             );
         }
+        assert!(
+            was_reported || live("communicator") == communicators,
+            "{failed}, call {passing}, leaked a communicator silently"
+        );
         assert_current(Some(&other));
         assert_eq!(sim::take_violations(), [], "{failed}, call {passing}");
         assert_eq!(DeviceBuffer::from_slice_in(&[1], &Context::primary(0)?)?.to_vec()?, [1]);
