@@ -101,6 +101,7 @@ fn replayed_graph(stream: &Stream) -> Result<Specimen> {
 /// A group of one rank, with a collective that nobody has waited for.
 fn used_communicator(stream: &Stream) -> Result<Specimen> {
     crate::support::ranks::stay_on_loopback();
+    rows::note_nccl();
     let communicator = Communicator::all(std::slice::from_ref(stream.context()))?.remove(0);
     communicator.all_reduce(&mut DeviceBuffer::from_slice_in(&DATA, stream)?, Reduce::Sum, stream)?;
     specimen(communicator, Communicator::context, |communicator| {

@@ -22,7 +22,20 @@ fn alone(make: Make) -> Result<Specimen> {
 #[track_caller]
 fn assert_all_released() {
     settle();
-    assert!(!foreign::is_primary_active(0) && !foreign::is_pool_memory_in_use());
+    assert_primary_given_back();
+    assert!(!foreign::is_pool_memory_in_use());
+}
+
+static HAS_REAL_NCCL: AtomicBool = AtomicBool::new(false);
+
+/// The real NCCL has a CUDA runtime inside, which keeps a retain of the primary context for good.
+pub fn note_nccl() {
+    HAS_REAL_NCCL.store(!sim::is_active(), SeqCst);
+}
+
+#[track_caller]
+fn assert_primary_given_back() {
+    assert!(HAS_REAL_NCCL.load(SeqCst) || !foreign::is_primary_active(0), "a retain was not given back");
 }
 
 pub fn under_another_context(make: Make) -> Result<()> {
@@ -216,7 +229,7 @@ pub fn after_a_reset(make: Make) -> Result<()> {
     assert!(!foreign::is_primary_active(0));
     (alone(make)?.exercise)()?;
     settle();
-    assert!(!foreign::is_primary_active(0), "every retain was given back");
+    assert_primary_given_back();
     Ok(())
 }
 
@@ -236,7 +249,7 @@ pub fn after_a_reset_and_revival(make: Make) -> Result<()> {
     settle();
     foreign::pop();
     foreign::release_primary();
-    assert!(!foreign::is_primary_active(0), "every retain was given back");
+    assert_primary_given_back();
     Ok(())
 }
 
