@@ -35,6 +35,7 @@
 //! | memory | [`DeviceBuffer`], [`PinnedBuffer`], [`BufferPool`], [`Stream::copy`] |
 //! | work | [`Stream`], [`Event`], [`Partition`], [`Module`], [`Function::launch`] |
 //! | graphs | [`Stream::capture`], [`Graph`] |
+//! | several devices or machines | the module `nccl` |
 //! | other libraries | [`Stream::foreign_work`], [`ContextBound`], [`driver_function`], and each type's `as_raw` and `borrow_raw` |
 //!
 //! A constructor takes its context, stream or pool from the innermost scope. Each has a twin that ends in
@@ -154,6 +155,7 @@ pub use cuscope_macros::test;
 #[doc = include_str!("../docs/work.md")]
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/graphs.md")]
+#[doc = include_str!("../docs/collectives.md")]
 #[doc = include_str!("../docs/testing.md")]
 struct Manual;
 
