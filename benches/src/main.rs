@@ -2,6 +2,7 @@
 //!
 //! With arguments, it runs only the rows whose names contain one of them.
 
+mod collectives;
 mod graphs;
 mod measure;
 mod memory;
@@ -39,6 +40,11 @@ fn main() {
         eprintln!("the benchmark needs a GPU: {error}");
         std::process::exit(1)
     });
+    match std::env::var(collectives::RANK).as_deref() {
+        Ok("0") => return collectives::lead(&ours),
+        Ok(_) => return collectives::follow(&ours),
+        Err(_) => {}
+    }
     let [cudarc, cudarc_untracked] = [(); 2].map(|()| CudaContext::new(0).unwrap());
     // SAFETY: each of its buffers is written on one stream only, and read elsewhere only after a synchronize.
     unsafe { cudarc_untracked.disable_event_tracking() };
@@ -58,6 +64,7 @@ fn main() {
     work::run(&libraries);
     graphs::run(&libraries);
     waiting::run(&libraries);
+    collectives::run();
     // Last, since they leave the driver's allocator in another state.
     memory::many_readers(&libraries);
     memory::drop_many(&libraries);

@@ -54,9 +54,14 @@ fn summary(mut times: Vec<f64>) -> String {
     format!("{median:.*} ±{:.0}%", usize::from(median < 1000.0), 50.0 * (high - low) / median)
 }
 
+/// Whether the command line names this row, or none.
+pub fn is_wanted(work: &str) -> bool {
+    std::env::args().len() == 1 || std::env::args().skip(1).any(|wanted| work.contains(&wanted))
+}
+
 /// Prints one line of a Markdown table for each contender, unless the command line names other rows.
 pub fn row(work: &str, operations: u32, thread_counts: &[usize], contenders: &[Contender<'_>]) {
-    if std::env::args().len() > 1 && !std::env::args().skip(1).any(|wanted| work.contains(&wanted)) {
+    if !is_wanted(work) {
         return;
     }
     let mut cells = vec![[String::new(), String::new()]; contenders.len()];

@@ -5,17 +5,17 @@ use std::ffi::c_void;
 pub type Handle = *mut c_void;
 
 macro_rules! functions {
-    ($($name:ident($($type:ty),*);)*) => {
+    ($table:ident in $library:literal: $($name:ident($($type:ty),*);)*) => {
         #[allow(non_snake_case)]
-        pub struct Raw {
+        pub struct $table {
             $(pub $name: unsafe extern "C" fn($($type),*) -> i32,)*
         }
 
-        impl Raw {
+        impl $table {
             pub fn load() -> Self {
-                // SAFETY: the library is the driver, it is never unloaded, and the signatures are those of `cuda.h`.
+                // SAFETY: the library is NVIDIA's, it is never unloaded, and the signatures are those of its header.
                 unsafe {
-                    let library = Box::leak(Box::new(libloading::Library::new("libcuda.so.1").unwrap()));
+                    let library = Box::leak(Box::new(libloading::Library::new($library).unwrap()));
                     Self { $($name: *library.get(stringify!($name)).unwrap(),)* }
                 }
             }
@@ -24,6 +24,7 @@ macro_rules! functions {
 }
 
 functions! {
+    Raw in "libcuda.so.1":
     cuCtxGetCurrent(*mut Handle);
     cuCtxGetId(Handle, *mut u64);
     cuCtxPushCurrent_v2(Handle);
@@ -57,4 +58,4 @@ macro_rules! call {
     }};
 }
 
-pub(crate) use call;
+pub(crate) use {call, functions};
