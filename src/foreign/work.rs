@@ -90,10 +90,9 @@ impl Drop for ForeignScope<'_> {
     fn drop(&mut self) {
         // Other code may have queued a kernel of one of our modules, and named no buffer.
         self.stream.open().progress().note_work();
-        for loan in self.loans.get_mut().drain(..) {
-            // It fails only in a forked child, which can use nothing.
-            let _ = loan.operand.end_loan(self.stream);
-        }
+        // It fails only where the context cannot be used any more.
+        let _ = self.stream.end_loans(self.loans.get_mut().iter().map(|loan| loan.operand));
+        self.loans.get_mut().clear();
         if let Some(failure) = self.stream.context().streams().failures.since(self.failures_before) {
             let _ = self.stream.open().progress().spoil(&failure);
         }

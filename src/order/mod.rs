@@ -3,7 +3,8 @@
 //! Work on one stream runs in order by itself. For work on two, the later stream has to wait for an
 //! event on the earlier one. Recording an event after every use would be slow, so we only note a
 //! *stamp*, which is a reading of the context's logical clock. An event is recorded when another stream
-//! turns out to need that use, and only if nobody has seen the use finish.
+//! turns out to need that use, and only if nobody has seen the use finish. Memory that keeps passing between
+//! streams is the exception: it gets an event right behind the use that is likely to be a stream's last.
 //!
 //! ```text
 //!                            clock   the buffer's uses    driver calls
@@ -21,6 +22,7 @@
 //! | `progress.rs` | for one stream, which stamps are queued and which are done |
 //! | `event.rs`, `live.rs` | safe forms of the driver's calls on events and streams |
 //! | `timeline.rs` | how others wait for a stream's stamp, even after the stream is dropped |
+//! | `marker.rs`, `visits.rs` | the events that they wait for, and when one is recorded in advance |
 //! | `open.rs` | the owner of a stream's handle |
 //! | `usage.rs`, `uses.rs` | for one piece of memory, which streams have used it |
 //! | `turns.rs` | what stands in for borrows, where memory is reached without one |
@@ -34,6 +36,7 @@ mod context_streams;
 mod door;
 mod event;
 mod live;
+mod marker;
 mod open;
 mod progress;
 mod spoiled;
@@ -43,6 +46,7 @@ mod timeline;
 mod turns;
 mod usage;
 mod uses;
+mod visits;
 
 pub(crate) use capturing::{is_capturing, refuse_in_capture, set_capturing};
 pub(crate) use clock::Stamp;
@@ -57,4 +61,4 @@ pub(crate) use spoiled::{Failure, expect_failures};
 pub(crate) use turns::{Claim, Length, Turn};
 #[cfg(feature = "nccl")]
 pub(crate) use usage::UnfinishedUses;
-pub(crate) use usage::{Access, Usage, queue_in_order};
+pub(crate) use usage::{Access, Marking, Usage, mark, queue_in_order};

@@ -3,7 +3,7 @@
 //! `shuttle` switches threads at each atomic and lock. The driver is the simulator, which reports any
 //! two accesses that the calls which we made leave unordered.
 
-use super::{Access, ContextStreams, OpenStream, Usage, queue_in_order};
+use super::{Access, ContextStreams, Marking, OpenStream, Usage, queue_in_order};
 use crate::driver::{ContextRef, Current, DevicePtr, Driver, Source};
 use crate::error::{Code, ContextId};
 use crate::release::Progress;
@@ -48,7 +48,8 @@ struct Rig {
 impl Rig {
     fn access(&self, stream: usize, access: Access, bytes: Range<usize>) {
         let (address, scratch) = (self.memory.offset(bytes.start), self.memory.offset(2 + 2 * stream));
-        let queued = queue_in_order(current(), &self.streams[stream], [(&self.usage, access)].into_iter(), |live| {
+        let accesses = [(&self.usage, access)].into_iter();
+        let queued = queue_in_order(current(), &self.streams[stream], accesses, Marking::BeforeATakeover, |live| {
             // Lets other threads run between the claim and the driver's call.
             thread::sleep(std::time::Duration::ZERO);
             // SAFETY: the stream is alive, and both ranges are inside the allocation.
@@ -159,4 +160,19 @@ fn a_busy_stream_can_be_dropped_while_others_wait_for_it() {
     };
     const WAIT_ON_THE_HOST: Step = |rig| rig.usage.wait(current(), Access::Read, None).unwrap();
     explore(WRITE_AND_SEEM_BUSY, &[|rig| rig.release(0), READ_ON_1, WAIT_ON_THE_HOST], WRITE_ON_2);
+}
+
+/// After this, the first use of each visit gets a mark.
+const PASS_AROUND: Step = |rig| [WRITE_ON_2, READ_ON_1, WRITE_ON_0].into_iter().for_each(|step| step(rig));
+
+#[test]
+fn a_mark_covers_only_what_was_queued_before_it() {
+    const READ_TWICE_ON_1: Step = |rig| (0..2).for_each(|_| READ_ON_1(rig));
+    explore(PASS_AROUND, &[READ_TWICE_ON_1, READ_TWICE_ON_1, READ_ON_0], WRITE_ON_2);
+}
+
+#[test]
+fn the_host_can_wait_for_a_mark_while_streams_need_it() {
+    const WAIT_ON_THE_HOST: Step = |rig| rig.usage.wait(current(), Access::Read, None).unwrap();
+    explore(PASS_AROUND, &[WAIT_ON_THE_HOST, WAIT_ON_THE_HOST, READ_ON_1, READ_ON_0], WRITE_ON_2);
 }

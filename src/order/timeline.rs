@@ -10,6 +10,7 @@ use super::clock::Stamp;
 use super::door::{Door, pause};
 use super::event::DriverEvent;
 use super::live::LiveStream;
+use super::marker::{MarkHolders, MarkIndex, Marker, Markers};
 use super::progress::StreamProgress;
 use crate::driver::{ContextRef, Current, RawStream};
 use crate::error::{ContextId, Error, Result};
@@ -34,55 +35,6 @@ enum State {
     Ended(Result<()>),
 }
 
-/// An event that we record on the stream for our own needs. It is made when it is first needed.
-#[derive(Default)]
-struct Marker {
-    event: Option<DriverEvent>,
-    /// The stream's work up to this stamp comes before the event's last recording.
-    covers: Stamp,
-}
-
-impl Marker {
-    /// Records the event behind all that is queued.
-    fn record(&mut self, stream: LiveStream<'_>) -> Result<()> {
-        stream.refuse_capture()?;
-        let event = match &self.event {
-            Some(event) => event,
-            None => self.event.insert(DriverEvent::create(stream.current())?),
-        };
-        self.covers = Stamp::NONE;
-        let covers = stream.progress().tick();
-        stream.record(event)?;
-        // Recording does no harm to a capture that began just now, but using the event would.
-        stream.refuse_capture()?;
-        self.covers = covers;
-        Ok(())
-    }
-
-    /// Asks whether the event is done, unless its work is known to be, and notes the answer.
-    fn poll(&self, current: Current<'_>, progress: &StreamProgress) -> Result<()> {
-        if let Some(event) = &self.event
-            && !progress.is_done(self.covers)
-            && event.is_done(current)?
-        {
-            progress.note_done(self.covers);
-        }
-        Ok(())
-    }
-}
-
-#[derive(Default)]
-struct Markers {
-    /// What other streams wait for. It is recorded again whenever one of them needs later work.
-    for_streams: Marker,
-    /// What `poll` asks about. It is not recorded again while it is pending: on a stream that is never
-    /// idle it would keep moving, and never be reached.
-    for_polling: Marker,
-    /// One of our captures has the stream, so it can be neither recorded on nor queried. `for_streams` comes after all
-    /// its real work.
-    is_captured: bool,
-}
-
 /// Aligned so that threads with a stream each do not share a cache line.
 #[repr(align(128))]
 pub(super) struct Timeline {
@@ -94,6 +46,7 @@ pub(super) struct Timeline {
     /// A forked child never takes it, since it gets no token and releases nothing.
     state: RwLock<State>,
     markers: Lock<Markers>,
+    pub mark_holders: MarkHolders,
 }
 
 impl Timeline {
@@ -109,6 +62,7 @@ impl Timeline {
             context,
             state: RwLock::new(State::Live(raw)),
             markers: Lock::default(),
+            mark_holders: MarkHolders::default(),
         }
     }
 
@@ -175,15 +129,22 @@ impl Timeline {
         let current = waiter.current();
         match &*self.state() {
             State::Live(raw) => {
-                let Markers { for_streams: marker, is_captured, .. } = &mut *self.markers.lock()?;
-                if marker.covers < stamp && !*is_captured {
-                    self.in_own_context(current, |own| marker.record(self.live(own, raw)))?;
+                let mut markers = self.markers.lock()?;
+                if markers.first_event_after(stamp).is_none() && !markers.is_captured {
+                    self.in_own_context(current, |own| markers.for_streams.record(self.live(own, raw)))?;
                 }
-                marker.event.as_ref().map_or(Ok(()), |event| waiter.wait_for(event, &self.context))
+                // No event covers the end of the stream. One that comes after all that is queued has to do.
+                let event = markers.first_event_after(stamp).or(markers.for_streams.event.as_ref());
+                event.map_or(Ok(()), |event| waiter.wait_for(event, &self.context))
             }
             State::Draining(end) => waiter.wait_for(end, &self.context),
             State::Ended(outcome) => outcome.clone(),
         }
+    }
+
+    /// Records a mark behind all that is queued on `stream`, which is this timeline's.
+    pub fn mark(&self, stream: LiveStream<'_>) -> Result<MarkIndex> {
+        self.markers.lock()?.mark(stream, &self.mark_holders)
     }
 
     /// Blocks until the work up to `stamp` is done.
@@ -200,7 +161,7 @@ impl Timeline {
             }
         };
         match &*self.state() {
-            State::Live(raw) => self.in_own_context(current, |own| self.live(own, raw).synchronize()),
+            State::Live(raw) => self.in_own_context(current, |own| self.wait_on(self.live(own, raw), stamp)),
             State::Draining(end) => {
                 self.in_own_context(current, |own| end.synchronize(own))?;
                 self.progress.note_done(Stamp::END_OF_STREAM);
@@ -208,6 +169,16 @@ impl Timeline {
             }
             State::Ended(outcome) => outcome.clone(),
         }
+    }
+
+    /// Waits for the first mark behind the work, or else for the whole stream.
+    fn wait_on(&self, stream: LiveStream<'_>, stamp: Stamp) -> Result<()> {
+        // The mark is taken out, so that nobody moves it meanwhile.
+        let mark = self.markers.lock()?.first_mark_after(stamp).map(std::mem::take);
+        let Some(Marker { event: Some(event), covers }) = mark else { return stream.synchronize() };
+        let waited = event.synchronize(stream.current()).map(|()| self.progress.note_done(covers));
+        let surplus = self.markers.lock()?.keep_spare(event);
+        waited.and(surplus.map_or(Ok(()), |event| event.destroy(stream.current())))
     }
 
     /// Says without blocking whether the work up to `stamp` is done. It cannot ruin a capture.
@@ -305,8 +276,7 @@ impl Timeline {
             State::Draining(end) => Some(end),
             State::Live(_) | State::Ended(_) => None,
         };
-        let Markers { for_streams, for_polling, .. } = std::mem::take(&mut *self.markers.lock()?);
-        let events = [end, for_streams.event, for_polling.event].into_iter().flatten();
+        let events = end.into_iter().chain(std::mem::take(&mut *self.markers.lock()?).into_events());
         events.map(|event| event.destroy(current)).fold(Ok(()), Result::and).map(|()| Progress::Done)
     }
 

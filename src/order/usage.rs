@@ -18,6 +18,7 @@
 use super::clock::Stamp;
 use super::context_streams::ContextStreams;
 use super::live::LiveStream;
+use super::marker::MarkIndex;
 use super::open::OpenStream;
 use super::spoiled::has_any_failed;
 use super::timeline::Timeline;
@@ -32,6 +33,14 @@ use std::sync::{Arc, OnceLock};
 pub(crate) enum Access {
     Read,
     Write,
+}
+
+/// When an operation is followed by a mark, which lets others wait for it and not for what is queued later.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Marking {
+    Never,
+    /// If another stream is likely to take some of its memory over next.
+    BeforeATakeover,
 }
 
 /// Streams, each with the stamp that it has to reach.
@@ -139,28 +148,50 @@ impl Usage {
         self.lock().map(|mut uses| uses.confirm(stream, access, stream.progress().note_work()))
     }
 
+    /// Whether another stream is likely to take the memory over after its latest use.
+    pub fn expects_a_takeover(&self) -> bool {
+        self.lock().is_ok_and(|uses| uses.visits.may_be_over())
+    }
+
+    fn hold_mark(&self, stream: &OpenStream, mark: Option<MarkIndex>) {
+        if let Ok(mut uses) = self.lock()
+            && let Some(own) = uses.find(key_of(&stream.timeline))
+        {
+            own.hold(mark);
+        }
+    }
+
     /// For memory that was just allocated on `stream`: notes that the work queued there so far may write it.
     #[inline(always)]
     pub fn begin_on(&mut self, stream: &OpenStream) {
         self.own.get_mut().begin_on(stream);
     }
 
+    /// Says whether another stream is likely to take the memory over after this use.
     #[inline(always)]
-    fn claim(&self, current: Current<'_>, stream: &OpenStream, access: Access, stamp: Stamp) -> Result<()> {
-        let is_claimed = self.lock()?.claim_without_waiting(stream, access, stamp);
-        if is_claimed { Ok(()) } else { self.claim_and_wait(current, stream, access, stamp) }
+    fn claim(&self, current: Current<'_>, stream: &OpenStream, access: Access, stamp: Stamp) -> Result<bool> {
+        let mut uses = self.lock()?;
+        if uses.claim_without_waiting(stream, access, stamp) {
+            return Ok(uses.visits.may_be_over());
+        }
+        drop(uses);
+        self.claim_and_wait(current, stream, access, stamp)
     }
 
     /// A capturing stream cannot wait for work outside its graph, so the host waits in its place, with the
     /// lock held. Hence this is in relaxed capture mode even where its caller is not.
     #[cold]
-    fn claim_and_wait(&self, current: Current<'_>, stream: &OpenStream, access: Access, stamp: Stamp) -> Result<()> {
-        hook::postpone(|| current.relaxed(|current| self.lock()?.claim_and_wait(current, stream, access, stamp)))
+    fn claim_and_wait(&self, current: Current<'_>, stream: &OpenStream, access: Access, stamp: Stamp) -> Result<bool> {
+        let claim = |current: Current<'_>| {
+            let mut uses = self.lock()?;
+            uses.claim_and_wait(current, stream, access, stamp).map(|()| uses.visits.may_be_over())
+        };
+        hook::postpone(|| current.relaxed(claim))
     }
 
     /// Orders `stream` for an access that other code may queue on it at any time from now on.
     pub fn claim_for_other_code(&self, current: Current<'_>, stream: &OpenStream, access: Access) -> Result<()> {
-        self.claim(current, stream, access, stream.progress().note_foreign_work())
+        self.claim(current, stream, access, stream.progress().note_foreign_work()).map(drop)
     }
 
     /// The uses that conflict with an access and are not known to be done.
@@ -213,19 +244,35 @@ pub(crate) fn queue_in_order<'a, T>(
     current: Current<'_>,
     stream: &OpenStream,
     accesses: impl Iterator<Item = (&'a Usage, Access)> + Clone,
+    marking: Marking,
     queue: impl FnOnce(LiveStream<'_>) -> Result<T>,
 ) -> Result<T> {
     let claimed_at = stream.progress().note_work();
+    let mut expects_a_takeover = false;
     for (usage, access) in accesses.clone() {
-        usage.claim(current, stream, access, claimed_at)?;
+        expects_a_takeover |= usage.claim(current, stream, access, claimed_at)?;
     }
     // Even if this fails it may have queued something, so the claims are confirmed either way.
     let queued = queue(stream.live(current));
     let stamp = stream.progress().note_work();
     if stamp != claimed_at {
-        for (usage, access) in accesses {
+        for (usage, access) in accesses.clone() {
             usage.lock()?.confirm(stream, access, stamp);
         }
     }
+    if marking == Marking::BeforeATakeover && expects_a_takeover && queued.is_ok() {
+        mark(current, stream, accesses.map(|(usage, _)| usage));
+    }
     queued
+}
+
+/// Records a mark behind the latest use of this memory on `stream`, which has been confirmed.
+///
+/// A failure is no error: whoever needs an event then records one, and meets the error if it lasts.
+#[cold]
+pub(crate) fn mark<'a>(current: Current<'_>, stream: &OpenStream, memory: impl Iterator<Item = &'a Usage> + Clone) {
+    // Letting go first allows the same event to be used again.
+    memory.clone().for_each(|usage| usage.hold_mark(stream, None));
+    let mark = current.relaxed(|current| stream.timeline.mark(stream.live(current))).ok();
+    memory.for_each(|usage| usage.hold_mark(stream, mark));
 }

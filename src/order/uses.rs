@@ -5,8 +5,10 @@
 
 use super::Access;
 use super::clock::Stamp;
+use super::marker::MarkIndex;
 use super::open::OpenStream;
 use super::timeline::{Ordered, Timeline};
+use super::visits::Visits;
 use crate::driver::Current;
 use crate::error::Result;
 use smallvec::SmallVec;
@@ -33,12 +35,34 @@ pub(super) struct Use {
     last_write: Stamp,
     /// It has waited for the writes of all other streams, so it can read again without looking at them.
     follows_all_writes: bool,
+    /// The mark that was recorded behind its last marked use.
+    mark: Option<MarkIndex>,
+}
+
+impl Drop for Use {
+    #[inline]
+    fn drop(&mut self) {
+        self.hold(None);
+    }
 }
 
 impl Use {
     #[inline]
     fn new(timeline: &Arc<Timeline>) -> Self {
-        Self { timeline: timeline.clone(), last: Stamp::NONE, last_write: Stamp::NONE, follows_all_writes: false }
+        Self {
+            timeline: timeline.clone(),
+            last: Stamp::NONE,
+            last_write: Stamp::NONE,
+            follows_all_writes: false,
+            mark: None,
+        }
+    }
+
+    /// Keeps a mark from being moved, in place of the one before.
+    #[inline]
+    pub fn hold(&mut self, mark: Option<MarkIndex>) {
+        mark.inspect(|&new| self.timeline.mark_holders.add(new));
+        std::mem::replace(&mut self.mark, mark).inspect(|&old| self.timeline.mark_holders.remove(old));
     }
 
     #[inline]
@@ -73,6 +97,7 @@ pub(super) struct Uses {
     few: SmallVec<[Use; 3]>,
     /// The other readers. A new reader need not look at them, except in a sweep.
     many: Option<Box<ManyReaders>>,
+    pub visits: Visits,
 }
 
 #[derive(Default)]
@@ -92,6 +117,7 @@ impl Uses {
             last: stamp,
             last_write: stamp,
             follows_all_writes: true,
+            mark: None,
         });
     }
 
@@ -107,7 +133,7 @@ impl Uses {
     }
 
     #[inline]
-    fn find(&mut self, key: StreamKey) -> Option<&mut Use> {
+    pub fn find(&mut self, key: StreamKey) -> Option<&mut Use> {
         let among_few = self.few.iter_mut().find(|found| found.key() == key);
         among_few.or_else(|| self.many.as_mut()?.readers.get_mut(&key))
     }
@@ -152,7 +178,10 @@ impl Uses {
         let is_only_user = self.few.len() == 1 && self.many.is_none();
         let own = self.find(key_of(&stream.timeline));
         let own = own.filter(|own| is_only_user || (access == Access::Read && own.follows_all_writes));
-        own.map(|own| own.note(access, stamp)).is_some()
+        let Some(own) = own else { return false };
+        own.note(access, stamp);
+        self.visits.count_use();
+        true
     }
 
     /// Makes `stream` wait for the uses that conflict with an access, and notes that access.
@@ -166,8 +195,9 @@ impl Uses {
         let is_sweep = self.len() >= self.many.as_ref().map_or(0, |many| many.next_sweep).max(FIRST_SWEEP);
         let own_key = key_of(&stream.timeline);
         let mut removed = SmallVec::<[StreamKey; FIRST_SWEEP]>::new();
-        let mut has_waited_for_all = true;
+        let (mut has_waited_for_all, mut is_takeover) = (true, false);
         for other in self.iter(access == Access::Write || is_sweep).filter(|other| other.key() != own_key) {
+            is_takeover |= other.conflict_with(access) != Stamp::NONE;
             // The host never synchronizes a dropped stream, so its read would stay here for ever.
             let is_dropped_reader = || other.is_done(other.last_write) && other.timeline.is_retired();
             let stands_in_for_it = access == Access::Write || (is_sweep && is_dropped_reader());
@@ -183,6 +213,10 @@ impl Uses {
         for key in removed {
             self.remove(key);
         }
+        if is_takeover {
+            self.visits.begin();
+        }
+        self.visits.count_use();
         let mut own = self.take(&stream.timeline);
         // The waits that were just queued are work too, and need a stamp from after them. Otherwise this use
         // could pass for done before the uses that it stands in for. `max` keeps a stamp of `END_OF_STREAM`.

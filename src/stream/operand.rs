@@ -3,7 +3,7 @@
 use super::Stream;
 use crate::context::Context;
 use crate::error::Result;
-use crate::order::{Access, Claim, Usage};
+use crate::order::{Access, Claim, Usage, mark};
 use crate::util::KeptAlive;
 
 /// A buffer, a module or an event.
@@ -62,9 +62,20 @@ impl<'a> Operand<'a> {
     pub fn keep(self) -> Option<KeptAlive> {
         self.owner?.1.keep().ok()
     }
+}
 
-    /// Notes that other code has queued its access, which was claimed with `Operation::Loan`.
-    pub fn end_loan(self, stream: &Stream) -> Result<()> {
-        self.memory.map_or(Ok(()), |claim| claim.usage.confirm(stream.open(), claim.access))
+impl Stream {
+    /// Notes that other code has queued its accesses, which were claimed with `Operation::Loan`.
+    pub(crate) fn end_loans<'a>(&self, operands: impl Iterator<Item = Operand<'a>> + Clone) -> Result<()> {
+        let claims = operands.filter_map(|operand| operand.memory);
+        claims.clone().try_for_each(|claim| claim.usage.confirm(self.open(), claim.access))?;
+        let memory = claims.map(|claim| claim.usage);
+        if memory.clone().any(Usage::expects_a_takeover) {
+            self.context().run(|current| {
+                mark(current, self.open(), memory);
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 }

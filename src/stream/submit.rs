@@ -9,7 +9,7 @@ use super::capture::Capture;
 use super::{Operand, Stream};
 use crate::driver::Current;
 use crate::error::{Error, Result};
-use crate::order::{ALL_FAILURES, Length, LiveStream, Turn, can_fail, is_capturing, queue_in_order};
+use crate::order::{ALL_FAILURES, Length, LiveStream, Marking, Turn, can_fail, is_capturing, queue_in_order};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -18,7 +18,7 @@ pub(crate) enum Operation {
     Event,
     /// Nothing is queued now. Other code gets the memory's address, and queues its own work later.
     ForeignWork,
-    /// Nothing is queued now. Other code queues its work before `Operand::end_loan`.
+    /// Nothing is queued now. Other code queues its work before `Stream::end_loans`.
     Loan,
     /// A copy or a fill.
     Copy,
@@ -51,6 +51,15 @@ impl Operation {
             Self::Replay => false,
             // These have to happen now, and in a graph they would happen only at each replay.
             Self::FirstWrite | Self::Allocate | Self::TakeBack | Self::Free | Self::HostCallback => false,
+        }
+    }
+
+    #[inline(always)]
+    fn marking(self) -> Marking {
+        match self {
+            // A loan is marked when it ends.
+            Self::Loan | Self::TakeBack => Marking::Never,
+            _ => Marking::BeforeATakeover,
         }
     }
 }
@@ -166,11 +175,11 @@ impl Stream {
                 accesses.clone().try_for_each(|(usage, access)| usage.wait(current, access, Some(stream)))?;
                 // The claim forgets finished writes, so look at them first.
                 accesses.clone().try_for_each(|(usage, _)| usage.check_not_spoiled())?;
-                let queued = queue_in_order(current, stream, accesses, queue);
+                let queued = queue_in_order(current, stream, accesses, Marking::Never, queue);
                 let drained = live.drain();
                 queued.and_then(|value| drained.map(|()| value))
             }
-            _ => queue_in_order(current, stream, accesses, queue),
+            _ => queue_in_order(current, stream, accesses, operation.marking(), queue),
         };
         // Another thread may have begun a capture since the first check.
         match queued {

@@ -8,6 +8,7 @@ mod buffers;
 mod conformance;
 mod copies;
 mod costs;
+mod double_buffering;
 mod execution;
 mod exit;
 mod foreign_work;

@@ -167,6 +167,21 @@ races! {
         seen.iter().try_for_each(|target| target.to_vec().map(|values| assert_eq!(values, [1])))?;
     }
 
+    fn a_stream_uses_a_buffer_once_more_than_it_did_before(rig) {
+        let Rig { kernels, streams: [first, second, _], data, .. } = rig;
+        let (mut passed, mut seen) = (rig.blank(0)?, rig.blank(1)?);
+        for _ in 0..3 {
+            kernels.add(first, data, &mut passed, 0)?;
+            kernels.add(second, &passed, &mut seen, 0)?;
+        }
+        // An event follows the last read, and does not cover this one.
+        let gate = kernels.hold(second)?;
+        kernels.add(second, &passed, &mut seen, 5)?;
+        kernels.add(first, data, &mut passed, 100)?;
+        rig.open(gate, &rig.gpu)?;
+        assert_pattern(&seen.to_vec()?, 6);
+    }
+
     fn a_copy_across_contexts_waits_for_the_source(rig) {
         let (mut source, mut target) = (rig.blank(0)?, DeviceBuffer::zeroed_in(large(), &other_context()?)?);
         let gate = rig.kernels.hold(&rig.streams[1])?;

@@ -18,7 +18,7 @@ use super::{Event, Operand, Operation, Stream};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current, RawGraph};
 use crate::error::{Error, Result};
-use crate::order::{Access, LiveStream, Usage, is_capturing, queue_in_order, set_capturing};
+use crate::order::{Access, LiveStream, Marking, Usage, is_capturing, queue_in_order, set_capturing};
 use crate::release::{AutoRelease, Blocking, LeakRecord, Progress, Release};
 use crate::util::KeptAlive;
 use events::{CapturedEvents, ReplayEvents};
@@ -178,7 +178,7 @@ impl Capture {
                 accesses.try_for_each(|(usage, access)| usage.claim_for_other_code(current, lane.open(), access))?;
                 queue(lane.open().live(current))
             } else {
-                queue_in_order(current, lane.open(), accesses, queue)
+                queue_in_order(current, lane.open(), accesses, Marking::BeforeATakeover, queue)
             }
         })
     }
