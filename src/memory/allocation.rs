@@ -178,6 +178,10 @@ impl Allocation {
         }
     }
 
+    pub(super) fn is_variable(&self) -> bool {
+        matches!(self.source, Source::Variable(..))
+    }
+
     /// Whether work that is queued on the memory's own stream from now on comes after every use.
     #[inline(always)]
     fn is_back_on_its_stream(&mut self) -> bool {
@@ -227,7 +231,7 @@ impl Allocation {
 
 impl Resource for Allocation {
     fn name(&self) -> &'static str {
-        if matches!(self.source, Source::Variable(..)) { "variable" } else { Self::NAME }
+        if self.is_variable() { "variable" } else { Self::NAME }
     }
 
     fn keep(&self) -> Result<KeptAlive> {

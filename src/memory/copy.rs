@@ -1,13 +1,13 @@
 //! Copies between device, pinned and ordinary memory.
 
-use super::sides::sealed::{Side, Source as _, Target as _};
+use super::sides::sealed::{Side, Source as _};
 use super::sides::{CopySource, CopyTarget, Memory};
-use super::{Allocation, DeviceBuffer, Rows, temporaries};
+use super::{Rows, between_contexts, temporaries};
 use crate::driver::{Copy2d, Copy2dSide, DevicePtr};
 use crate::error::{Code, Error, Result};
 use crate::order::Access::{self, Read, Write};
-use crate::order::{Length, LiveStream, is_capturing, refuse_in_capture};
-use crate::stream::{Event, Operand, Operation, Stream};
+use crate::order::{LiveStream, is_capturing, refuse_in_capture};
+use crate::stream::{Operand, Operation, Stream};
 use bytemuck::Pod;
 use smallvec::SmallVec;
 use std::ptr::with_exposed_provenance_mut;
@@ -94,11 +94,11 @@ fn overlap<T>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows) -> bool {
 }
 
 /// The rows fit in both sides, and `to` is borrowed exclusively.
-fn copy<T: Pod>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows, on: &Stream) -> Result<()> {
+pub(super) fn copy<T: Pod>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows, on: &Stream) -> Result<()> {
     let operation = match (to.memory, from.memory) {
         (Memory::Device(target), Memory::Device(source)) if target.context() != source.context() => {
             refuse_in_capture()?;
-            return between_contexts((target, to), (source, from), rows, on);
+            return between_contexts::copy((target, to), (source, from), rows, on);
         }
         // Only two handles to one of a module's variables can do that.
         (Memory::Device(_), Memory::Device(_)) if overlap(to, from, rows) => {
@@ -164,83 +164,4 @@ unsafe fn queue_rows<T: Pod>(stream: LiveStream<'_>, to: Side<'_, T>, from: Side
         }?;
     }
     Ok(())
-}
-
-/// A side that is on a device, with its memory.
-type DeviceSide<'a, T> = (&'a Allocation, Side<'a, T>);
-
-/// The driver copies one run of bytes between contexts, so rows are packed before and unpacked after.
-fn between_contexts<T: Pod>(
-    (target, to): DeviceSide<'_, T>,
-    (source, from): DeviceSide<'_, T>,
-    rows: Rows,
-    on: &Stream,
-) -> Result<()> {
-    on.context().must_own("buffer", target.context())?;
-    let total = rows.count * rows.len;
-    // SAFETY: each of the two uses below writes all of it first.
-    let temporary = |stream: &Stream| unsafe { DeviceBuffer::<T>::uninitialized_in(total, stream) };
-    if rows.source_stride != rows.len {
-        let mut packed = temporary(source.stream())?;
-        copy(packed.target(), from, Rows { target_stride: rows.len, ..rows }, source.stream())?;
-        copy(to, packed.source(), Rows { source_stride: rows.len, ..rows }.joined(), on)
-    } else if rows.target_stride != rows.len {
-        let mut packed = temporary(on)?;
-        copy(packed.target(), from, Rows::one(total), on)?;
-        copy(to, packed.source(), rows, on)
-    } else {
-        let (to, from) = (DevicePtr(to.extent.address), DevicePtr(from.extent.address));
-        copy_to_peer((target, to), (source, from), total * size_of::<T>(), on)
-    }
-}
-
-/// The copy runs on `on`, in the target's context. The source's own stream stands in as the reader, so
-/// that the source stays usable if the other context is reset:
-///
-/// ```text
-/// the source's stream:   record `ready`                                         wait for `copied`
-/// on:                                     wait for `ready`, copy, record `copied`
-/// ```
-fn copy_to_peer(
-    (target, to): (&Allocation, DevicePtr),
-    (source, from): (&Allocation, DevicePtr),
-    bytes: usize,
-    on: &Stream,
-) -> Result<()> {
-    let (target_context, source_context) = (target.context().context_ref(), source.context().context_ref());
-    let (ready, copied) = (Event::new_in(source.context())?, Event::new_in(target.context())?);
-    let copy = |stream: LiveStream<'_>| {
-        if bytes == 0 {
-            return Ok(());
-        }
-        let current = stream.current();
-        target.context().try_peer_access(current, source.context(), || source.is_plain(current));
-        // SAFETY: both sides have that size and track this use, and waiting for `ready` has verified the source's context.
-        unsafe { current.copy_peer(to, target_context.raw(), from, source_context.raw(), bytes, stream.raw()) }
-    };
-
-    // The source is in use from its first step to its last. Every thread takes two contexts' turns in the same order.
-    let mut sides = [(source.stream(), source.operand(Read)), (on, target.operand(Write))];
-    sides.sort_by_key(|(stream, _)| stream.context().id());
-    let take_turn = |side: usize| sides[side].0.take_turn(&[sides[side].1], Length::OneCall);
-    let _turns = loop {
-        let first = take_turn(0)?;
-        if let Ok(second) = take_turn(1) {
-            break (first, second);
-        }
-        // Foreign work has that side, and only a thread with no turn may wait for it.
-        drop(first);
-        take_turn(1)?;
-    };
-    source.stream().submit(Operation::Copy, &[source.operand(Read)], |stream| stream.record(ready.driver_event()))?;
-    on.submit(Operation::Copy, &[target.operand(Write)], |stream| {
-        stream.wait_for(ready.driver_event(), source_context)?;
-        // If the source's stream cannot be made to wait for the copy, the copy must end before the source's borrow does.
-        let queued = copy(stream).and_then(|()| stream.record(copied.driver_event())).and_then(|()| {
-            source.stream().submit(Operation::Event, &[source.operand(Read)], |stream| {
-                stream.wait_for(copied.driver_event(), target_context)
-            })
-        });
-        queued.inspect_err(|_| drop(stream.drain()))
-    })
 }

@@ -1,6 +1,7 @@
 //! Memory on the device and pinned on the host.
 
 mod allocation;
+mod between_contexts;
 mod buffer;
 mod copy;
 mod extent;

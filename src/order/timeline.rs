@@ -3,8 +3,8 @@
 //! A buffer remembers the timelines of the streams that used it. It must not keep those streams alive,
 //! so a timeline outlives its stream, and an event at the end of the stream's work then stands in for it.
 //!
-//! Pinned memory is used by streams of any context, so the one who asks may be in another. A timeline then enters its
-//! own. It does not keep that alive either, but a context ends all its timelines before it goes.
+//! Pinned memory and a copy's source are used by streams of any context, so the one who asks may be in another. A
+//! timeline then enters its own. It does not keep that alive either, but a context ends all its timelines before it goes.
 
 use super::clock::Stamp;
 use super::door::{Door, pause};
@@ -77,6 +77,12 @@ impl Timeline {
 
     pub fn context(&self) -> ContextId {
         self.context.id
+    }
+
+    /// Whether the error of a wait says that this stream's context is gone, and that is not the current one.
+    /// Its reads then matter no more, and have left the memory as it was.
+    pub fn is_lost_elsewhere(&self, current: Current<'_>, error: &Error) -> bool {
+        matches!(error, Error::ContextLost) && current.id() != self.context.id
     }
 
     fn state(&self) -> RwLockReadGuard<'_, State> {

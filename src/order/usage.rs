@@ -22,7 +22,7 @@ use super::marker::MarkIndex;
 use super::open::OpenStream;
 use super::spoiled::has_any_failed;
 use super::timeline::Timeline;
-use super::uses::{Uses, key_of};
+use super::uses::{Use, Uses, key_of};
 use crate::driver::Current;
 use crate::error::{Error, Result, hook};
 use crate::sync::{Lock, MutexGuard};
@@ -41,10 +41,17 @@ pub(crate) enum Marking {
     Never,
     /// If another stream is likely to take some of its memory over next.
     BeforeATakeover,
+    Always,
 }
 
-/// Streams, each with the stamp that it has to reach.
-type Conflicts = SmallVec<[(Arc<Timeline>, Stamp); 3]>;
+/// A stream, and the stamp that it has to reach.
+struct Conflict {
+    timeline: Arc<Timeline>,
+    stamp: Stamp,
+    has_only_read: bool,
+}
+
+type Conflicts = SmallVec<[Conflict; 3]>;
 
 /// The uses that were unfinished at some moment.
 #[derive(Default)]
@@ -53,16 +60,18 @@ pub(crate) struct UnfinishedUses(Conflicts);
 impl UnfinishedUses {
     /// Asks the driver, without blocking, whether they are all done now.
     pub fn poll(&self, current: Current<'_>) -> Result<bool> {
-        for (timeline, stamp) in &self.0 {
-            if !hook::postpone(|| timeline.poll(current, *stamp))? {
-                return Ok(false);
+        for Conflict { timeline, stamp, has_only_read } in &self.0 {
+            match hook::postpone(|| timeline.poll(current, *stamp)) {
+                Ok(true) => {}
+                Err(error) if *has_only_read && timeline.is_lost_elsewhere(current, &error) => {}
+                answer => return answer,
             }
         }
         Ok(true)
     }
 }
 
-/// The record of who has used a piece of memory. For device memory, all those streams are of its context.
+/// The record of who has used a piece of memory. Streams of other contexts use pinned memory, and read in copies.
 #[derive(Default)]
 pub(crate) struct Usage {
     /// Most memory has one owner, and its record takes no heap.
@@ -102,7 +111,7 @@ impl Usage {
     /// A new record, whose first use waits for the uses that `earlier` has now.
     pub fn after(earlier: &Self) -> Result<Self> {
         let mut uses = Uses::default();
-        for (timeline, stamp) in earlier.conflicts(Access::Write)? {
+        for Conflict { timeline, stamp, .. } in earlier.conflicts(Access::Write)? {
             let mut found = uses.take(&timeline);
             found.note(Access::Write, stamp);
             uses.insert(found);
@@ -198,7 +207,12 @@ impl Usage {
     fn conflicts(&self, access: Access) -> Result<Conflicts> {
         let uses = self.lock()?;
         let unfinished = uses.iter(access == Access::Write).filter(|other| !other.is_done(other.conflict_with(access)));
-        Ok(unfinished.map(|other| (other.timeline.clone(), other.conflict_with(access))).collect())
+        let describe = |other: &Use| Conflict {
+            timeline: other.timeline.clone(),
+            stamp: other.conflict_with(access),
+            has_only_read: other.has_only_read(),
+        };
+        Ok(unfinished.map(describe).collect())
     }
 
     /// Whether the host may make an access now, as far as we know without asking the driver.
@@ -218,9 +232,13 @@ impl Usage {
 
     /// Blocks until the uses that conflict with an access are done, apart from those on `except`.
     pub fn wait(&self, current: Current<'_>, access: Access, except: Option<&OpenStream>) -> Result<()> {
-        for (timeline, stamp) in self.conflicts(access)? {
-            if !except.is_some_and(|stream| Arc::ptr_eq(&stream.timeline, &timeline)) {
-                hook::postpone(|| timeline.wait(current, stamp))?;
+        for Conflict { timeline, stamp, has_only_read } in self.conflicts(access)? {
+            if except.is_some_and(|stream| Arc::ptr_eq(&stream.timeline, &timeline)) {
+                continue;
+            }
+            match hook::postpone(|| timeline.wait(current, stamp)) {
+                Err(error) if has_only_read && timeline.is_lost_elsewhere(current, &error) => {}
+                answer => answer?,
             }
         }
         Ok(())
@@ -260,7 +278,8 @@ pub(crate) fn queue_in_order<'a, T>(
             usage.lock()?.confirm(stream, access, stamp);
         }
     }
-    if marking == Marking::BeforeATakeover && expects_a_takeover && queued.is_ok() {
+    let needs_mark = marking == Marking::Always || (marking == Marking::BeforeATakeover && expects_a_takeover);
+    if needs_mark && queued.is_ok() {
         mark(current, stream, accesses.map(|(usage, _)| usage));
     }
     queued

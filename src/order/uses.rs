@@ -75,6 +75,10 @@ impl Use {
         self.timeline.progress.is_done(stamp)
     }
 
+    pub fn has_only_read(&self) -> bool {
+        self.last_write == Stamp::NONE
+    }
+
     /// The work of this stream that another stream's access must come after.
     pub fn conflict_with(&self, access: Access) -> Stamp {
         if access == Access::Write { self.last } else { self.last_write }
@@ -200,11 +204,19 @@ impl Uses {
             is_takeover |= other.conflict_with(access) != Stamp::NONE;
             // The host never synchronizes a dropped stream, so its read would stay here for ever.
             let is_dropped_reader = || other.is_done(other.last_write) && other.timeline.is_retired();
-            let stands_in_for_it = access == Access::Write || (is_sweep && is_dropped_reader());
+            // A reset of this stream's context must not make another context's read count as done.
+            let is_same_context = other.timeline.context() == current.id();
+            let stands_in_for_it = access == Access::Write || (is_sweep && is_same_context && is_dropped_reader());
             // To stand in for a use, this stream has to come after all of it, and not only after its writes.
             let wait_for = if stands_in_for_it { other.last } else { other.last_write };
             let is_finished = other.is_done(other.last);
-            if other.timeline.order_before(wait_for, stream.live(current))? == Ordered::OnlyInTheGraph {
+            let ordered = match other.timeline.order_before(wait_for, stream.live(current)) {
+                Err(error) if other.has_only_read() && other.timeline.is_lost_elsewhere(current, &error) => {
+                    Ordered::Always
+                }
+                answer => answer?,
+            };
+            if ordered == Ordered::OnlyInTheGraph {
                 has_waited_for_all = false;
             } else if stands_in_for_it || is_finished {
                 removed.push(other.key());

@@ -36,6 +36,11 @@ impl<'a> Operand<'a> {
         Self { owner: None, memory: None }
     }
 
+    /// The same access, by a stream that is not of the resource's context.
+    pub fn for_another_context(self) -> Self {
+        Self { owner: None, ..self }
+    }
+
     /// Adds an access to memory that the caller has borrowed for it.
     #[inline]
     pub fn borrowed(self, usage: &'a Usage, access: Access) -> Self {

@@ -22,6 +22,7 @@ pub(crate) enum Operation {
     Loan,
     /// A copy or a fill.
     Copy,
+    CopyBetweenContexts,
     /// A copy to or from a slice. It has ended when `submit` returns, even with an error.
     BlockingCopy,
     /// The fill that makes new memory safe to read.
@@ -44,7 +45,7 @@ impl Operation {
             // Their callers answer for the graph's replays.
             Self::Launch | Self::Event | Self::ForeignWork | Self::Loan => true,
             // A graph would go on using the memory at times that we cannot know.
-            Self::Copy | Self::BlockingCopy => false,
+            Self::Copy | Self::CopyBetweenContexts | Self::BlockingCopy => false,
             #[cfg(feature = "nccl")]
             Self::Collective => false,
             // The driver cannot capture it.
@@ -59,6 +60,8 @@ impl Operation {
         match self {
             // A loan is marked when it ends.
             Self::Loan | Self::TakeBack => Marking::Never,
+            // The source is sure to be taken back, if only to be freed.
+            Self::CopyBetweenContexts => Marking::Always,
             _ => Marking::BeforeATakeover,
         }
     }
@@ -98,9 +101,10 @@ impl Stream {
             return Capture::of(self.context())?.submit(self, operation, operands, queue);
         }
         let _turn = self.take_turn(operands, Length::OneCall)?;
-        // Pinned memory may have been written in any context.
-        let has_pinned_memory = operation == Operation::Copy && operands.iter().any(|operand| operand.owner.is_none());
-        let failures = if has_pinned_memory { &ALL_FAILURES } else { &self.context().streams().failures };
+        // Pinned memory may have been written in any context, and the source of a copy may be another's.
+        let reaches_other_contexts =
+            operation != Operation::Replay && operands.iter().any(|operand| operand.owner.is_none());
+        let failures = if reaches_other_contexts { &ALL_FAILURES } else { &self.context().streams().failures };
         let failures_before = failures.settled()?;
         operands.iter().try_for_each(|operand| operand.check_not_spoiled())?;
         let queued = self.enter_and_submit(operation, operands, queue);

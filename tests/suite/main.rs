@@ -3,6 +3,7 @@
 
 mod background;
 mod bad_input;
+mod between_contexts;
 mod bound;
 mod buffers;
 mod conformance;

@@ -202,6 +202,19 @@ races! {
         assert_pattern(&target.to_vec()?, 1);
     }
 
+    fn a_source_is_dropped_in_a_copy_across_contexts(rig) {
+        let (mut source, mut target) = (rig.blank(0)?, DeviceBuffer::zeroed_in(large(), &other_context()?)?);
+        source.copy_from(&rig.data)?;
+        rig.streams[0].synchronize()?;
+        let far_kernels = Kernels::load(target.context())?;
+        let gate = far_kernels.hold(target.stream())?;
+        target.copy_from(&source)?;
+        drop(source);
+        let _overwriting = DeviceBuffer::<u32>::zeroed_in(large(), &rig.streams[0])?;
+        rig.open(gate, target.context())?;
+        assert_pattern(&target.to_vec()?, 1);
+    }
+
     fn foreign_work_on_a_raw_pointer(rig) {
         let ([first, second, _], mut buffer, mut seen) = (&rig.streams, rig.blank(0)?, rig.blank(0)?);
         let address = buffer.device_ptr_mut(second)?;
