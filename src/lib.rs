@@ -89,7 +89,7 @@ pub use graph::Graph;
 pub use kernel::{Function, KernelArg, LaunchConfig, Module};
 pub use memory::{
     BufferPool, CopySource, CopyTarget, DeviceBuffer, DeviceView, DeviceViewMut, PinnedBuffer, PinnedView,
-    PinnedViewMut, Place, Rows,
+    PinnedViewMut, Place, Rows, set_copy_threads,
 };
 pub use release::finish_releases;
 pub use scope::{BoundMut, BoundRef, ContextBound, ContextGuard, FutureExt, InContext, outside_scopes};

@@ -47,7 +47,6 @@ impl<T> Lock<T> {
     }
 
     /// `None` if another thread has it.
-    #[cfg(feature = "nccl")]
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         refuse_fork().ok().and_then(|()| self.0.try_lock().ok())
     }

@@ -58,6 +58,7 @@ impl Release for ContextInstance {
         if matches!(streams, Ok(Progress::Busy) | Err(Error::Capturing)) {
             return streams;
         }
+        let staging = self.host_memory.give_up_staging(current);
         // Declared before the lock is taken, so that it is dropped after: it may be the successor's last handle.
         let successor;
         let _ending = self.ending.lock()?;
@@ -66,7 +67,7 @@ impl Release for ContextInstance {
             self.device_memory.hand_over_to(&successor.device_memory)?;
             self.host_memory.hand_over_to(&successor.host_memory)?;
         }
-        self.device_memory.trim(current).and(self.host_memory.release(current)).and(streams)
+        self.device_memory.trim(current).and(self.host_memory.release(current)).and(staging).and(streams)
     }
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {

@@ -133,19 +133,28 @@ impl Current<'_> {
         unsafe { self.pointer_attribute((&raw mut context).cast(), CONTEXT, address) }.map(|()| context)
     }
 
-    fn is_on_host(&self, side: &Copy3dSide) -> Result<bool> {
+    /// The `CUmemorytype` of an address. The driver knows nothing of ordinary host memory.
+    fn memory_type_of(&self, address: DevicePtr) -> Result<Option<i32>> {
         const MEMORY_TYPE: i32 = 2;
+        let mut memory_type = 0;
+        // SAFETY: that attribute is a `CUmemorytype`, and the driver only looks the address up.
+        let found = unsafe { self.pointer_attribute((&raw mut memory_type).cast(), MEMORY_TYPE, address) };
+        Ok(unless(Code::INVALID_VALUE, found)?.map(|()| memory_type))
+    }
+
+    /// Whether the address is in memory that the driver has allocated or pinned.
+    pub fn knows_address(&self, address: DevicePtr) -> Result<bool> {
+        Ok(self.memory_type_of(address)?.is_some())
+    }
+
+    fn is_on_host(&self, side: &Copy3dSide) -> Result<bool> {
         // `CUmemorytype`.
         const HOST: i32 = 1;
         const UNIFIED: i32 = 4;
-        let mut memory_type = side.memory_type;
-        if memory_type != UNIFIED {
-            return Ok(memory_type == HOST);
+        match side.memory_type {
+            UNIFIED => Ok(self.memory_type_of(side.device)?.unwrap_or(HOST) == HOST),
+            memory_type => Ok(memory_type == HOST),
         }
-        // SAFETY: that attribute is a `CUmemorytype`, and the driver only looks the address up.
-        let found = unsafe { self.pointer_attribute((&raw mut memory_type).cast(), MEMORY_TYPE, side.device) };
-        // The driver knows nothing of ordinary host memory.
-        Ok(unless(Code::INVALID_VALUE, found)?.is_none() || memory_type == HOST)
     }
 
     pub fn create_non_blocking_stream(&self, priority: i32) -> Result<RawStream> {

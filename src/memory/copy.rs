@@ -1,8 +1,9 @@
 //! Copies between device, pinned and ordinary memory.
 
 use super::sides::sealed::{Side, Source as _};
-use super::sides::{CopySource, CopyTarget, Memory};
-use super::{Rows, between_contexts, temporaries};
+use super::sides::{CopySource, CopyTarget, Memory, slice_side};
+use super::staging::{Direction, Staging, Transfer};
+use super::{DeviceView, Rows, between_contexts, temporaries};
 use crate::driver::{Copy2d, Copy2dSide, DevicePtr};
 use crate::error::{Code, Error, Result};
 use crate::order::Access::{self, Read, Write};
@@ -10,7 +11,6 @@ use crate::order::{LiveStream, is_capturing, refuse_in_capture};
 use crate::stream::{Operand, Operation, Stream};
 use bytemuck::Pod;
 use smallvec::SmallVec;
-use std::ptr::with_exposed_provenance_mut;
 
 /// `CU_DEVICE_ATTRIBUTE_MAX_PITCH`, on every device that CUDA 12 supports.
 const LONGEST_PITCH: usize = i32::MAX as usize;
@@ -75,6 +75,16 @@ impl Stream {
     }
 }
 
+/// It leaves the new memory untouched, so that the copy is the only pass over it.
+pub(super) fn to_vec<T: Pod>(source: DeviceView<'_, T>) -> Result<Vec<T>> {
+    let (mut values, len) = (Vec::<T>::new(), source.len());
+    values.try_reserve_exact(len).map_err(|_| Error::OutOfHostMemory { bytes: source.extent.bytes() })?;
+    copy(slice_side(values.as_mut_ptr(), len), source.source(), Rows::one(len), source.allocation.stream())?;
+    // SAFETY: the copy has written so many elements, and any bytes make a `T`.
+    unsafe { values.set_len(len) };
+    Ok(values)
+}
+
 impl<'a> Memory<'a> {
     fn operand(self, access: Access) -> Option<Operand<'a>> {
         match self {
@@ -115,6 +125,12 @@ pub(super) fn copy<T: Pod>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows, on: &
     };
     let operands: SmallVec<[Operand<'_>; 2]> =
         [to.memory.operand(Write), from.memory.operand(Read)].into_iter().flatten().collect();
+    let is_one_run_of_a_slice = operation == Operation::BlockingCopy && rows.count == 1;
+    let transfer = transfer_of(to, from, rows.len * size_of::<T>()).filter(|_| is_one_run_of_a_slice);
+    if let Some(staging) = transfer.and_then(|transfer| Staging::prepare(transfer, on.context())) {
+        // SAFETY: the run fits, and the copy ends before the slice's borrow does. The device's side tracks this use.
+        return on.submit(operation, &operands, |stream| unsafe { staging.copy(stream) });
+    }
     on.submit(operation, &operands, |stream| {
         for side in [to, from] {
             if let Memory::Pinned(pages) = side.memory {
@@ -126,10 +142,20 @@ pub(super) fn copy<T: Pod>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows, on: &
     })
 }
 
+/// The first `bytes` of a copy between the host and a device. `None` if both sides are on a device.
+fn transfer_of<T>(to: Side<'_, T>, from: Side<'_, T>, bytes: usize) -> Option<Transfer> {
+    let (direction, host, device) = match (to.memory, from.memory) {
+        (Memory::Device(_), Memory::Device(_)) => return None,
+        (Memory::Device(_), _) => (Direction::ToDevice, from.extent.address, to.extent.address),
+        _ => (Direction::ToHost, to.extent.address, from.extent.address),
+    };
+    Some(Transfer { direction, host: host as usize, device: DevicePtr(device), bytes })
+}
+
 /// # Safety
 /// The stream may write the rows of `to` and read those of `from`. At least one side is on the device.
 unsafe fn queue_rows<T: Pod>(stream: LiveStream<'_>, to: Side<'_, T>, from: Side<'_, T>, rows: Rows) -> Result<()> {
-    let (current, stream) = (stream.current(), stream.raw());
+    let current = stream.current();
     let [row_bytes, to_pitch, from_pitch] =
         [rows.len, rows.target_stride, rows.source_stride].map(|elements| elements * size_of::<T>());
     let is_on_device = |side: Side<'_, T>| matches!(side.memory, Memory::Device(_));
@@ -144,22 +170,21 @@ unsafe fn queue_rows<T: Pod>(stream: LiveStream<'_>, to: Side<'_, T>, from: Side
         };
         let (source, target) = (describe(from, from_pitch), describe(to, to_pitch));
         // SAFETY: the caller's promise; the description is a temporary that lives through the call.
-        match unsafe { current.copy_2d(&Copy2d { source, target, row_bytes, rows: rows.count }, stream) } {
+        match unsafe { current.copy_2d(&Copy2d { source, target, row_bytes, rows: rows.count }, stream.raw()) } {
             // `cuda.h` lets the driver refuse a pitch that it did not choose.
             Err(error) if error.is(Code::INVALID_VALUE) => {}
             answer => return answer,
         }
     }
     for row in 0..rows.count {
-        let target = DevicePtr(to.extent.address).offset(row * to_pitch);
-        let source = DevicePtr(from.extent.address).offset(row * from_pitch);
-        let on_host = |address: DevicePtr| with_exposed_provenance_mut::<u8>(address.0 as usize);
+        let (to, from) = (to.skip_bytes(row * to_pitch), from.skip_bytes(row * from_pitch));
         // SAFETY: the caller's promise; any bytes make a `T`.
         unsafe {
-            match (is_on_device(to), is_on_device(from)) {
-                (true, true) => current.copy(target, source, row_bytes, stream),
-                (true, false) => current.upload(target, on_host(source), row_bytes, stream),
-                (false, _) => current.download(on_host(target), source, row_bytes, stream),
+            match transfer_of(to, from, row_bytes) {
+                Some(transfer) => transfer.queue(stream),
+                None => {
+                    current.copy(DevicePtr(to.extent.address), DevicePtr(from.extent.address), row_bytes, stream.raw())
+                }
             }
         }?;
     }

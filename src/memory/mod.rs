@@ -13,6 +13,7 @@ mod place;
 mod pool;
 mod rows;
 mod sides;
+mod staging;
 mod temporaries;
 mod view;
 
@@ -27,6 +28,7 @@ pub(crate) use place::sealed::PlaceKind;
 pub use pool::BufferPool;
 pub use rows::Rows;
 pub use sides::{CopySource, CopyTarget};
+pub use staging::set_copy_threads;
 pub(crate) use temporaries::forget_temporaries;
 pub use view::{DeviceView, DeviceViewMut};
 

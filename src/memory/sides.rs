@@ -57,7 +57,17 @@ impl<'a, T: Pod> PinnedView<'a, T> {
     }
 }
 
-fn slice_side<'a, T>(start: *const T, len: usize) -> Side<'a, T> {
+impl<T> Side<'_, T> {
+    /// The same side, from a later element on.
+    pub(super) fn skip_bytes(self, bytes: usize) -> Self {
+        Self {
+            extent: Extent::new(self.extent.address + bytes as u64, self.extent.len - bytes / size_of::<T>()),
+            ..self
+        }
+    }
+}
+
+pub(super) fn slice_side<'a, T>(start: *const T, len: usize) -> Side<'a, T> {
     Side { memory: Memory::Slice, extent: Extent::new(start.expose_provenance() as u64, len) }
 }
 

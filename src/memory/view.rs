@@ -1,8 +1,8 @@
 //! Views of part of a buffer, and the methods that buffers and views have in common.
 
-use super::{Allocation, DeviceBuffer, Extent, PinnedBuffer, fill};
+use super::{Allocation, DeviceBuffer, Extent, PinnedBuffer, copy, fill};
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::order::Access;
 use crate::stream::{Operation, Stream};
 use bytemuck::Pod;
@@ -130,16 +130,14 @@ macro_rules! reading_methods {
         /// A shared view of a range of the elements.
         ///
         /// # Errors
-        /// [`Error::OutOfRange`] where slicing would panic.
+        /// [`Error::OutOfRange`](crate::Error::OutOfRange) where slicing would panic.
         pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceView<$borrow, T>> {
             self.view().part(range)
         }
 
         /// Waits for queued writes, and copies the elements to the host.
         pub fn to_vec(&self) -> Result<Vec<T>> {
-            let values = bytemuck::allocation::try_zeroed_vec(self.len());
-            let mut values = values.map_err(|()| Error::OutOfHostMemory { bytes: self.view().extent.bytes() })?;
-            self.copy_to_slice(&mut values).map(|()| values)
+            copy::to_vec(self.view())
         }
 
         /// Like [`to_vec`](Self::to_vec), into a slice of the same length.
@@ -170,7 +168,7 @@ macro_rules! writing_methods {
         /// A mutable view of a range of the elements.
         ///
         /// # Errors
-        /// [`Error::OutOfRange`] where slicing would panic.
+        /// [`Error::OutOfRange`](crate::Error::OutOfRange) where slicing would panic.
         pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<DeviceViewMut<'_, T>> {
             self.view().part(range).map(DeviceViewMut)
         }

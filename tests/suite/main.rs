@@ -30,6 +30,7 @@ mod places;
 mod pool;
 mod scopes;
 mod simulator;
+mod staging;
 mod stalls;
 mod streams;
 mod stress;

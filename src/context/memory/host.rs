@@ -94,11 +94,13 @@ pub(crate) struct HostMemory {
     /// Made on first use. `None` if the driver has no such pools, or could not make one.
     pool: OnceLock<Option<HostPool>>,
     cache: Lock<BlockCache>,
+    /// What large copies of slices go through, while none is using it.
+    staging: Lock<Option<HostBlock>>,
 }
 
 impl HostMemory {
     pub fn new(device: Device) -> Self {
-        Self { device, pool: OnceLock::new(), cache: Lock::new(BlockCache::new(page_size())) }
+        Self { device, pool: OnceLock::new(), cache: Lock::new(BlockCache::new(page_size())), staging: Lock::default() }
     }
 
     fn pool(&self) -> Option<&HostPool> {
@@ -161,8 +163,33 @@ impl HostMemory {
         Ok(())
     }
 
+    pub fn has_staging(&self) -> bool {
+        self.staging.lock().is_ok_and(|staging| staging.is_some())
+    }
+
+    pub fn take_staging(&self) -> Option<HostBlock> {
+        self.staging.lock().ok()?.take()
+    }
+
+    /// Keeps a block for [`Self::take_staging`], which has none now.
+    ///
+    /// # Safety
+    /// As for [`Self::keep`].
+    pub unsafe fn keep_for_staging(&self, block: HostBlock) {
+        if let Ok(mut staging) = self.staging.lock() {
+            *staging = Some(block);
+        }
+    }
+
+    /// Makes the staging block idle memory like any other.
+    pub fn give_up_staging(&self, current: Current<'_>) -> Result<()> {
+        // SAFETY: the promise of `keep_for_staging`.
+        self.take_staging().map_or(Ok(()), |block| unsafe { self.keep(current, block) })
+    }
+
     /// Gives the idle memory back to the system, and says whether there was any.
     pub fn trim(&self, current: Current<'_>) -> Result<bool> {
+        self.give_up_staging(current)?;
         let pool_had_any = self.pool().map_or(Ok(false), |pool| pool.trim(current))?;
         Ok(self.trim_pages(current)? || pool_had_any)
     }
@@ -172,7 +199,9 @@ impl HostMemory {
     }
 
     /// Like [`Self::trim`], for a context that was reset, which has unpinned the pages.
-    pub fn trim_after_reset(&self) -> Result<bool> {
+    pub fn trim_after_reset(&self, context: ContextId) -> Result<bool> {
+        // SAFETY: the promise of `keep_for_staging`.
+        self.take_staging().map_or(Ok(()), |block| unsafe { self.free_after_reset(context, block) })?;
         BlockCache::trim(&self.cache, |pages| {
             free_pages(pages);
             Ok(())
@@ -199,11 +228,12 @@ impl HostMemory {
 
     /// Like [`Self::release`], for a context that was reset.
     pub fn release_after_reset(&mut self, context: ContextId) -> Result<()> {
+        self.trim_after_reset(context)?;
         if let Some(HostPool { raw, .. }) = self.pool.take().flatten() {
             // SAFETY: the pool is ours, belongs to no context, and is destroyed only here.
             release::after_reset(context, move |driver| unsafe { driver.destroy_pool(raw) });
         }
-        self.trim_after_reset().map(drop)
+        Ok(())
     }
 }
 

@@ -26,8 +26,8 @@ pub(crate) enum Request {
 
 impl Context {
     /// Gives back the memory that this context keeps for reuse: the idle blocks of its
-    /// [`BufferPool`](crate::BufferPool)s, of dropped pinned buffers, and of dropped device buffers on a
-    /// device that has no memory pool.
+    /// [`BufferPool`](crate::BufferPool)s, of dropped pinned buffers, of [large copies](crate::set_copy_threads), and of
+    /// dropped device buffers on a device that has no memory pool.
     ///
     /// Where the driver has no pool for a block, freeing it waits for the context's running kernels and
     /// holds up all its launches. So do not call this while a kernel waits for a later launch.
@@ -53,7 +53,7 @@ impl Context {
 
     fn trim_host_memory(&self) -> Result<bool> {
         match self.run(|current| self.host_memory().trim(current)) {
-            Err(Error::ContextLost) if self.host_memory().trim_after_reset()? => Ok(true),
+            Err(Error::ContextLost) if self.host_memory().trim_after_reset(self.id())? => Ok(true),
             answer => answer,
         }
     }
