@@ -1,13 +1,13 @@
 //! Device memory as bytes: getting it for a stream, and giving it back.
 
 use super::HeldPlace;
-use super::pool::FreeList;
+use super::free_list::Shard;
 use super::temporaries::Lease;
 use crate::context::{Block, Context, DeviceBlock, Request};
 use crate::driver::ContextRef;
 use crate::driver::{Current, DevicePtr};
 use crate::error::{Error, Result};
-use crate::order::{Access, Stamp, Usage};
+use crate::order::{Access, SpareUse, Stamp, Usage};
 use crate::release::{self, AutoRelease, Blocking, LeakRecord, Progress, Release};
 use crate::stream::{Operand, Operation, Resource, Stream};
 use crate::util::KeptAlive;
@@ -18,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 pub(super) enum Source {
     Context(Stream, DeviceBlock),
     /// A `BufferPool`, which files the block under this size.
-    BufferPool(Arc<FreeList>, DeviceBlock, usize),
+    BufferPool(Arc<Shard>, DeviceBlock, usize),
     /// Nowhere: it is other code's memory, or there is none.
     Borrowed(Stream, DevicePtr),
     /// Nowhere: it is a variable of a module, which this keeps loaded.
@@ -48,7 +48,7 @@ impl Source {
             | Self::Borrowed(stream, _)
             | Self::Variable(stream, ..)
             | Self::Capture(stream, ..) => stream,
-            Self::BufferPool(free_list, ..) => &free_list.stream,
+            Self::BufferPool(shard, ..) => &shard.stream,
         }
     }
 
@@ -101,13 +101,13 @@ fn allocate_after_making_room(stream: &Stream, bytes: usize, shortage: Error) ->
 impl Allocation {
     /// Takes memory that the work queued on its stream so far may still write.
     #[inline(always)]
-    pub(super) fn new(source: Source) -> Self {
+    pub(super) fn new(source: Source, spare: Option<SpareUse>) -> Self {
         let address = match source {
             Source::Context(_, block) | Source::BufferPool(_, block, _) => block.address(),
             Source::Borrowed(_, address) | Source::Variable(_, address, _) | Source::Capture(_, address, _) => address,
         };
         let mut this = Self { address, usage: Usage::default(), source, parked_at: None, shared: OnceLock::new() };
-        this.usage.begin_on(this.source.stream().open());
+        this.usage.begin_on(this.source.stream().open(), spare);
         this
     }
 
@@ -163,7 +163,7 @@ impl Allocation {
     /// The pool or stream that it was allocated from.
     pub fn place(&self) -> HeldPlace {
         match &self.source {
-            Source::BufferPool(free_list, ..) => HeldPlace::Pool(free_list.clone()),
+            Source::BufferPool(shard, ..) => HeldPlace::Pool(shard.for_this_thread()),
             source => HeldPlace::Stream(source.stream().clone()),
         }
     }
@@ -190,8 +190,8 @@ impl Allocation {
 
     /// Gives the block back to its `BufferPool`, if it has one with room, and says whether it did.
     #[inline]
-    fn return_to_pool(&self) -> bool {
-        matches!(&self.source, Source::BufferPool(free_list, block, size) if free_list.put(*block, *size))
+    fn return_to_pool(&mut self) -> bool {
+        matches!(&self.source, Source::BufferPool(shard, block, size) if shard.put(*block, *size, &mut self.usage))
     }
 
     /// Whether this is a plain allocation. Peer access applies to those, and not to pool memory.

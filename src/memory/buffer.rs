@@ -1,8 +1,7 @@
 //! `DeviceBuffer`, and the ways to make one.
 
 use super::allocation::{Allocation, Source, allocate};
-use super::place::sealed::Kind;
-use super::{DeviceView, DeviceViewMut, Place, size_in_bytes, temporaries};
+use super::{DeviceView, DeviceViewMut, HeldPlace, Place, PlaceKind, size_in_bytes, temporaries};
 use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
 use crate::order::{Access, is_capturing};
@@ -37,8 +36,14 @@ impl<T: Pod> DeviceBuffer<T> {
     /// Like [`zeroed`](Self::zeroed), in the given place.
     #[track_caller]
     pub fn zeroed_in(len: usize, place: &impl Place) -> Result<Self> {
+        Self::zeroed_at(len, place.kind().hold())
+    }
+
+    /// The constructors that end in `_at` take over a handle to the place, which the buffer then keeps.
+    #[track_caller]
+    pub(crate) fn zeroed_at(len: usize, place: HeldPlace) -> Result<Self> {
         // SAFETY: all of it is written before it is returned.
-        let buffer = unsafe { Self::uninitialized_in(len, place) }?;
+        let buffer = unsafe { Self::uninitialized_at(len, place) }?;
         let (allocation, bytes) = (&*buffer.allocation, len * size_of::<T>());
         if bytes > 0 {
             buffer.stream().submit(Operation::FirstWrite, &[allocation.operand(Access::Write)], |stream| {
@@ -52,8 +57,13 @@ impl<T: Pod> DeviceBuffer<T> {
     /// Like [`from_slice`](Self::from_slice), in the given place.
     #[track_caller]
     pub fn from_slice_in(source: &[T], place: &impl Place) -> Result<Self> {
+        Self::from_slice_at(source, place.kind().hold())
+    }
+
+    #[track_caller]
+    pub(crate) fn from_slice_at(source: &[T], place: HeldPlace) -> Result<Self> {
         // SAFETY: all of it is written before it is returned.
-        let mut buffer = unsafe { Self::uninitialized_in(source.len(), place) }?;
+        let mut buffer = unsafe { Self::uninitialized_at(source.len(), place) }?;
         buffer.copy_from_slice(source).map(|()| buffer)
     }
 
@@ -64,23 +74,31 @@ impl<T: Pod> DeviceBuffer<T> {
     #[inline]
     #[track_caller]
     pub unsafe fn uninitialized_in(len: usize, place: &impl Place) -> Result<Self> {
-        let (bytes, place) = (size_in_bytes::<T>(len)?, place.kind());
-        let (leak_record, source) = match place {
+        // SAFETY: the caller's promise.
+        unsafe { Self::uninitialized_at(len, place.kind().hold()) }
+    }
+
+    /// # Safety
+    /// As for [`Self::uninitialized_in`].
+    #[inline]
+    #[track_caller]
+    pub(crate) unsafe fn uninitialized_at(len: usize, place: HeldPlace) -> Result<Self> {
+        let (bytes, owner) = (size_in_bytes::<T>(len)?, place.kind().context().id());
+        let (leak_record, (source, spare)) = match place {
             // SAFETY: no memory is named.
-            _ if bytes == 0 => return unsafe { Self::borrow_raw(0, len, &place.stream()?) },
+            _ if bytes == 0 => return unsafe { Self::borrow_raw(0, len, &place.into_stream()?) },
             _ if is_capturing() => {
-                let allocation = temporaries::allocate(place.stream()?, bytes)?;
-                return Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(place.context().id())));
+                let allocation = temporaries::allocate(place.into_stream()?, bytes)?;
+                return Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(owner)));
             }
-            Kind::Pool(pool) => (LeakRecord::before::<Allocation>(place.context().id()), pool.allocate(bytes)?),
-            Kind::Context(_) | Kind::Stream(_) => {
-                let stream = place.stream()?;
-                let (leak_record, block) =
-                    (LeakRecord::before::<Allocation>(place.context().id()), allocate(&stream, bytes)?);
-                (leak_record, Source::Context(stream, block))
+            HeldPlace::Pool(shard) => (LeakRecord::before::<Allocation>(owner), shard.allocate(bytes)?),
+            HeldPlace::Context(_) | HeldPlace::Stream(_) => {
+                let stream = place.into_stream()?;
+                let (leak_record, block) = (LeakRecord::before::<Allocation>(owner), allocate(&stream, bytes)?);
+                (leak_record, (Source::Context(stream, block), None))
             }
         };
-        let allocation = Allocation::new(source);
+        let allocation = Allocation::new(source, spare);
         // The block may be one that we kept, which the driver knows only as its first user's.
         #[cfg(feature = "sim")]
         cuscope_sim::reuse_memory(allocation.address.0, bytes, std::panic::Location::caller());
@@ -117,7 +135,7 @@ impl<T: Pod> DeviceBuffer<T> {
             )));
         }
         stream.context().run(|_| Ok(()))?;
-        let allocation = Allocation::new(Source::Borrowed(stream.clone(), DevicePtr(address)));
+        let allocation = Allocation::new(Source::Borrowed(stream.clone(), DevicePtr(address)), None);
         Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(stream.context().id())))
     }
 

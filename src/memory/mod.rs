@@ -6,6 +6,7 @@ mod buffer;
 mod copy;
 mod extent;
 mod fill;
+mod free_list;
 mod free_ranges;
 mod pinned;
 mod pinned_view;

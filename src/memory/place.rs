@@ -1,7 +1,7 @@
 //! Where memory is allocated.
 
 use super::BufferPool;
-use super::pool::FreeList;
+use super::free_list::Shard;
 use crate::context::Context;
 use crate::error::Result;
 use crate::stream::{GreenContext, Partition, Stream};
@@ -18,14 +18,14 @@ pub trait Place: PlaceKind {}
 impl<P: PlaceKind> Place for P {}
 
 pub(super) mod sealed {
-    use super::{Arc, Context, FreeList, Stream};
+    use super::{Arc, Context, Shard, Stream};
 
     #[derive(Clone, Copy)]
     #[allow(missing_debug_implementations)]
     pub enum Kind<'a> {
         Context(&'a Context),
         Stream(&'a Stream),
-        Pool(&'a Arc<FreeList>),
+        Pool(&'a Arc<Shard>),
     }
 
     pub trait PlaceKind {
@@ -38,19 +38,21 @@ pub(super) mod sealed {
 pub(crate) enum HeldPlace {
     Context(Context),
     Stream(Stream),
-    Pool(Arc<FreeList>),
+    Pool(Arc<Shard>),
 }
 
-impl<'a> Kind<'a> {
+impl HeldPlace {
     #[inline(always)]
-    pub(crate) fn stream(self) -> Result<Stream> {
+    pub(crate) fn into_stream(self) -> Result<Stream> {
         match self {
-            Self::Context(context) => context.default_stream(),
-            Self::Stream(stream) => Ok(stream.clone()),
+            Self::Context(context) => context.into_default_stream(),
+            Self::Stream(stream) => Ok(stream),
             Self::Pool(pool) => Ok(pool.stream.clone()),
         }
     }
+}
 
+impl<'a> Kind<'a> {
     #[inline]
     pub(crate) fn context(self) -> &'a Context {
         match self {
@@ -68,6 +70,7 @@ impl<'a> Kind<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn hold(self) -> HeldPlace {
         match self {
             Self::Context(context) => HeldPlace::Context(context.clone()),
@@ -107,8 +110,9 @@ impl PlaceKind for Partition {
 }
 
 impl PlaceKind for BufferPool {
+    #[inline]
     fn kind(&self) -> Kind<'_> {
-        Kind::Pool(&self.free_list)
+        Kind::Pool(self.free_list.shard_of_this_thread())
     }
 }
 

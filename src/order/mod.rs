@@ -62,3 +62,4 @@ pub(crate) use turns::{Claim, Length, Turn};
 #[cfg(feature = "nccl")]
 pub(crate) use usage::UnfinishedUses;
 pub(crate) use usage::{Access, Marking, Usage, mark, queue_in_order};
+pub(crate) use uses::SpareUse;

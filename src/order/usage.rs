@@ -22,7 +22,7 @@ use super::marker::MarkIndex;
 use super::open::OpenStream;
 use super::spoiled::has_any_failed;
 use super::timeline::Timeline;
-use super::uses::{Use, Uses, key_of};
+use super::uses::{SpareUse, Use, Uses, key_of};
 use crate::driver::Current;
 use crate::error::{Error, Result, hook};
 use crate::sync::{Lock, MutexGuard};
@@ -172,8 +172,14 @@ impl Usage {
 
     /// For memory that was just allocated on `stream`: notes that the work queued there so far may write it.
     #[inline(always)]
-    pub fn begin_on(&mut self, stream: &OpenStream) {
-        self.own.get_mut().begin_on(stream);
+    pub fn begin_on(&mut self, stream: &OpenStream, spare: Option<SpareUse>) {
+        self.own.get_mut().begin_on(stream, spare);
+    }
+
+    /// For memory that is given up: takes out the entry of `stream`, for the next record that begins on that.
+    #[inline(always)]
+    pub fn take_spare(&mut self, stream: &OpenStream) -> Option<SpareUse> {
+        self.own.get_mut().take_spare(stream)
     }
 
     /// Says whether another stream is likely to take the memory over after this use.

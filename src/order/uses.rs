@@ -94,6 +94,9 @@ impl Use {
     }
 }
 
+/// An entry that is kept for reuse. A new one counts a reference to its stream, for which threads contend.
+pub(crate) struct SpareUse(Use);
+
 /// The uses of one piece of memory, one for each stream.
 #[derive(Default)]
 pub(super) struct Uses {
@@ -112,17 +115,22 @@ struct ManyReaders {
 }
 
 impl Uses {
-    /// For a list that is empty.
+    /// For a list that is empty. `spare` is of the same stream.
     #[inline(always)]
-    pub fn begin_on(&mut self, stream: &OpenStream) {
-        let stamp = stream.progress().note_work();
-        self.few.push(Use {
-            timeline: stream.timeline.clone(),
-            last: stamp,
-            last_write: stamp,
-            follows_all_writes: true,
-            mark: None,
-        });
+    pub fn begin_on(&mut self, stream: &OpenStream, spare: Option<SpareUse>) {
+        let mut first = spare.map_or_else(|| Use::new(&stream.timeline), |spare| spare.0);
+        first.last = stream.progress().note_work();
+        first.last_write = first.last;
+        first.follows_all_writes = true;
+        self.few.push(first);
+    }
+
+    #[inline(always)]
+    pub fn take_spare(&mut self, stream: &OpenStream) -> Option<SpareUse> {
+        let index = self.few.iter().position(|found| found.key() == key_of(&stream.timeline))?;
+        let mut own = self.few.swap_remove(index);
+        own.hold(None);
+        Some(SpareUse(own))
     }
 
     fn len(&self) -> usize {

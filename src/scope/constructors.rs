@@ -26,23 +26,24 @@ impl<T: Pod> DeviceBuffer<T> {
     /// [`Error::NoContext`] outside every scope, and [`Error::OutOfMemory`].
     #[track_caller]
     pub fn zeroed(len: usize) -> Result<Self> {
-        Self::zeroed_in(len, &innermost_place()?)
+        Self::zeroed_at(len, innermost_place()?)
     }
 
     /// A copy of `source`, in the innermost scope's place. The copy has finished when this returns.
     #[track_caller]
     pub fn from_slice(source: &[T]) -> Result<Self> {
-        Self::from_slice_in(source, &innermost_place()?)
+        Self::from_slice_at(source, innermost_place()?)
     }
 
     /// `len` elements that are not initialized, in the innermost scope's place.
     ///
     /// # Safety
     /// Each element must be written before it is read. Until then it may hold an earlier user's data.
+    #[inline]
     #[track_caller]
     pub unsafe fn uninitialized(len: usize) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Self::uninitialized_in(len, &innermost_place()?) }
+        unsafe { Self::uninitialized_at(len, innermost_place()?) }
     }
 
     /// A new buffer in the same context, with a queued copy of the elements. It needs no scope.

@@ -63,7 +63,8 @@ impl HeldPlace {
     pub(super) fn enter(&self) -> Result<ContextGuard> {
         match self {
             Self::Context(context) => context.enter(),
-            Self::Stream(_) | Self::Pool(_) => self.kind().context().enter_with_place(Some(self.clone())),
+            Self::Stream(stream) => stream.enter(),
+            Self::Pool(shard) => self.kind().context().enter_with_place(Some(Self::Pool(shard.for_this_thread()))),
         }
     }
 }
@@ -90,7 +91,7 @@ impl Stream {
     /// # Errors
     /// [`Error::NoContext`] outside every scope.
     pub fn current() -> Result<Self> {
-        innermost_place()?.kind().stream()
+        innermost_place()?.into_stream()
     }
 }
 

@@ -76,11 +76,16 @@ impl Context {
     /// It is private to cuscope and non-blocking. It is not CUDA's null stream.
     #[inline]
     pub fn default_stream(&self) -> Result<Stream> {
+        self.clone().into_default_stream()
+    }
+
+    #[inline]
+    pub(crate) fn into_default_stream(self) -> Result<Stream> {
         refuse_fork()?;
         if self.streams().default_stream().is_none() {
             self.run(|current| self.streams().make_default_stream(current))?;
         }
-        Ok(Stream(Kind::Default(self.clone())))
+        Ok(Stream(Kind::Default(self)))
     }
 }
 

@@ -76,3 +76,44 @@ fn it_empties_itself_when_the_device_is_full() -> Result<()> {
     refused(DeviceBuffer::<u8>::zeroed_in(10_001, &pool), &["10001 bytes"]);
     Ok(())
 }
+
+#[cuscope::test]
+fn a_thread_reuses_what_another_has_dropped() -> Result<()> {
+    let pool = pool(1 << 20)?;
+    let address_of_a_new_buffer = || DeviceBuffer::<u8>::zeroed_in(4096, &pool)?.device_ptr(pool.stream());
+    let first = address_of_a_new_buffer()?;
+    for _ in 0..40 {
+        assert_eq!(std::thread::scope(|scope| scope.spawn(address_of_a_new_buffer).join().unwrap())?, first);
+    }
+    assert_eq!(pool.idle_bytes(), 4096);
+    Ok(())
+}
+
+/// More threads than the pool has shards make buffers of many sizes, and drop each other's.
+#[cuscope::test]
+fn threads_share_a_pool_and_its_limit() -> Result<()> {
+    const LIMIT: usize = 64 << 10;
+    let (pool, exchange) = (&pool(LIMIT)?, &std::sync::Mutex::new(Vec::new()));
+    let work = |seed: u32| {
+        let (mut random, _scope) = (fastrand::Rng::with_seed(seed.into()), pool.enter()?);
+        for _ in 0..100 {
+            let buffer = DeviceBuffer::from_slice(&pattern(128 << random.u8(..5), seed))?;
+            exchange.lock().unwrap().push((buffer, seed));
+            while random.bool()
+                && let Some((buffer, seed)) = { exchange.lock().unwrap().pop() }
+            {
+                assert_pattern(&buffer.to_vec()?, seed);
+            }
+            assert!(pool.idle_bytes() <= LIMIT);
+        }
+        Result::Ok(())
+    };
+    std::thread::scope(|scope| (0..20).for_each(|seed| drop(scope.spawn(move || work(seed).unwrap()))));
+    exchange.lock().unwrap().clear();
+
+    // One thread can still fill all of it.
+    let all = (0..LIMIT / 16384).map(|_| DeviceBuffer::<u8>::zeroed_in(16384, pool)).collect::<Result<Vec<_>>>()?;
+    drop(all);
+    assert_eq!(pool.idle_bytes(), LIMIT);
+    Ok(())
+}
