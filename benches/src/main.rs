@@ -2,12 +2,18 @@
 //!
 //! With arguments, it runs only the rows whose names contain one of them.
 
+mod between_contexts;
 mod collectives;
+mod double_buffering;
 mod graphs;
 mod measure;
 mod memory;
+#[path = "../../examples/transformer/model.rs"]
+mod model;
 mod raw;
 mod scopes;
+mod slices;
+mod transformer;
 mod waiting;
 mod work;
 
@@ -45,6 +51,9 @@ fn main() {
         Ok(_) => return collectives::follow(&ours),
         Err(_) => {}
     }
+    if let Ok(description) = std::env::var(slices::FIRST_COPY) {
+        return slices::first_copy(&ours, &description);
+    }
     let [cudarc, cudarc_untracked] = [(); 2].map(|()| CudaContext::new(0).unwrap());
     // SAFETY: each of its buffers is written on one stream only, and read elsewhere only after a synchronize.
     unsafe { cudarc_untracked.disable_event_tracking() };
@@ -61,8 +70,13 @@ fn main() {
     println!("| Work | Done by | 1 thread | 8 threads |\n|---|---|---:|---:|");
     scopes::run(&libraries);
     memory::run(&libraries);
+    memory::pinned(&libraries);
     work::run(&libraries);
+    double_buffering::run(&libraries);
+    slices::run(&libraries);
+    between_contexts::run(&libraries);
     graphs::run(&libraries);
+    transformer::run(&libraries);
     waiting::run(&libraries);
     collectives::run();
     // Last, since they leave the driver's allocator in another state.

@@ -34,9 +34,21 @@ impl Timer {
         self.together.wait();
     }
 
+    /// For an operation that is too slow to warm up, or that must be the first of its kind.
+    pub fn time_once<T>(&self, operation: impl FnOnce() -> T) {
+        self.report(time_of(operation).as_nanos() as f64);
+    }
+
     pub fn report(&self, nanoseconds: f64) {
         self.nanoseconds.lock().unwrap().push(nanoseconds);
     }
+}
+
+/// The drop of the result does not count.
+pub fn time_of<T>(operation: impl FnOnce() -> T) -> Duration {
+    let start = Instant::now();
+    let _result = std::hint::black_box(operation());
+    start.elapsed()
 }
 
 pub type Contender<'a> = (&'a str, &'a (dyn Fn(&Timer) + Sync));

@@ -1,10 +1,10 @@
-//! Allocating and dropping. No contender initializes its memory, and none reads it.
+//! Allocating and dropping. No contender initializes device memory, and none reads it.
 
 use crate::measure::{Timer, row};
 use crate::raw::call;
 use crate::{Libraries, cust_stream};
 use cudarc::driver::CudaContext;
-use cuscope::{BufferPool, DeviceBuffer, Place, Stream};
+use cuscope::{BufferPool, DeviceBuffer, PinnedBuffer, Place, Stream};
 use std::ptr::null_mut;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
@@ -54,6 +54,12 @@ pub fn run(libraries: &Libraries) {
         let _scope = in_scope.then_some(scope);
         timer.time(|| drop(take(4096, &stream)));
     };
+    let in_a_pools_scope = |timer: &Timer| {
+        let pool = BufferPool::new(&libraries.enter().0, 1 << 30);
+        let _scope = pool.enter().unwrap();
+        // SAFETY: it is never read.
+        timer.time(|| drop(unsafe { DeviceBuffer::<u8>::uninitialized(4096) }.unwrap()));
+    };
     let with_cudarc = |timer: &Timer, context: &Arc<CudaContext>| {
         let stream = context.new_stream().unwrap();
         // SAFETY: it is never read.
@@ -91,6 +97,7 @@ pub fn run(libraries: &Libraries) {
             ("raw, with cuscope's eight checking calls", &|timer| by_hand(timer, 4096, true)),
             ("cuscope", &|timer| with_cuscope(timer, true)),
             ("cuscope, with no context current", &|timer| with_cuscope(timer, false)),
+            ("cuscope, in a pool's scope", &in_a_pools_scope),
             ("cudarc", &|timer| with_cudarc(timer, &libraries.cudarc)),
             ("cudarc, tracking off", &|timer| with_cudarc(timer, &libraries.cudarc_untracked)),
             ("cust", &with_cust),
@@ -115,6 +122,34 @@ pub fn run(libraries: &Libraries) {
             ],
         );
     }
+}
+
+pub fn pinned(libraries: &Libraries) {
+    const BYTES: usize = 256 << 10;
+    let Libraries { raw, ours, cudarc, .. } = libraries;
+    let in_scope = |timer: &Timer, cycle: &dyn Fn()| {
+        let _scope = ours.enter().unwrap();
+        timer.time(cycle);
+    };
+    let by_hand = || {
+        let mut start = null_mut();
+        call!(raw, cuMemHostAlloc(&mut start, BYTES, 0));
+        call!(raw, cuMemFreeHost(start));
+    };
+    // SAFETY: it is never read.
+    let with_cudarc = || drop(unsafe { cudarc.alloc_pinned::<u8>(BYTES) }.unwrap());
+    row(
+        "make and drop a pinned buffer of 256 KiB",
+        50,
+        &[1],
+        &[
+            ("raw", &|timer| in_scope(timer, &by_hand)),
+            ("cuscope, which also zeroes it", &|timer| {
+                in_scope(timer, &|| drop(PinnedBuffer::<u8>::zeroed(BYTES).unwrap()))
+            }),
+            ("cudarc", &|timer| in_scope(timer, &with_cudarc)),
+        ],
+    );
 }
 
 pub fn drop_many(libraries: &Libraries) {

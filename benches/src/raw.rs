@@ -38,6 +38,9 @@ functions! {
     cuMemFreeHost(Handle);
     cuMemcpyHtoDAsync_v2(u64, Handle, usize, Handle);
     cuMemcpyDtoHAsync_v2(Handle, u64, usize, Handle);
+    cuMemcpyPeerAsync(u64, Handle, u64, Handle, usize, Handle);
+    cuEventRecord(Handle, Handle);
+    cuStreamWaitEvent(Handle, Handle, u32);
     cuStreamSynchronize(Handle);
     cuStreamBeginCapture_v2(Handle, i32);
     cuStreamEndCapture(Handle, *mut Handle);

@@ -5,12 +5,12 @@ use crate::measure::{Timer, row};
 use cuscope::{DeviceAttribute, DeviceBuffer, Event, Function, LaunchConfig, Module, Partition, Stream, args};
 use std::time::{Duration, Instant};
 
-/// Each thread runs for so many nanoseconds.
-const PTX: &str = "
+/// Each thread runs for so many nanoseconds. The buffer is there only to be ordered.
+pub const PTX: &str = "
 .version 7.0
 .target sm_52
 .address_size 64
-.visible .entry spin(.param .u64 nanoseconds) {
+.visible .entry spin(.param .u64 nanoseconds, .param .u64 buffer) {
     .reg .pred %in_time;
     .reg .u64 %now, %end;
     ld.param.u64 %end, [nanoseconds];
@@ -23,10 +23,10 @@ AGAIN:
     ret;
 }";
 
-fn spin(kernel: &Function, stream: &Stream, blocks: u32, time: Duration) {
+pub fn spin(kernel: &Function, stream: &Stream, blocks: u32, time: Duration) {
     let shape = LaunchConfig::new([blocks, 1, 1], [1024, 1, 1]);
-    // SAFETY: the kernel takes one `u64`, and touches no memory.
-    unsafe { kernel.launch(stream, shape, args![time.as_nanos() as u64]) }.unwrap();
+    // SAFETY: the kernel takes a `u64` and a pointer, and touches no memory.
+    unsafe { kernel.launch(stream, shape, args![time.as_nanos() as u64, 0u64]) }.unwrap();
 }
 
 pub fn run(libraries: &Libraries) {
