@@ -42,6 +42,7 @@ fn any_size_and_offset_arrives_with_any_number_of_threads() -> Result<()> {
 }
 
 #[cuscope::test(gpu)]
+#[ignore = "needs a GPU"]
 fn a_gibibyte_arrives_with_the_default_settings() -> Result<()> {
     round_trip(&noise((1 << 30) + 1), &Context::primary(0)?.default_stream()?)
 }
