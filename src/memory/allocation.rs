@@ -284,6 +284,9 @@ impl Release for Allocation {
     #[inline]
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         match (&released, self.source.block(), self.parked_at) {
+            // Another context's copy may still read it, so it leaks.
+            (Err(Error::ContextLost), Some(DeviceBlock::Pooled(_)), _)
+                if self.usage.is_in_use_outside(self.context().id()) => {}
             // SAFETY: the memory is ours, and the release has not freed it.
             (Err(Error::ContextLost), Some(DeviceBlock::Pooled(address)), _) => unsafe {
                 release::free_after_reset(self.context().id(), address);

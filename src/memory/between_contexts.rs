@@ -25,8 +25,12 @@ pub(super) fn copy<T: Pod>(
     let temporary = |stream: &Stream| unsafe { DeviceBuffer::<T>::uninitialized_in(total, stream) };
     // A module's release waits only for its own context, so no other may read its variables.
     if rows.source_stride != rows.len || source.is_variable() {
-        // The temporary's free waits for the receiver, so it gets a stream that holds up nothing else.
-        let packing = Stream::new_in(source.context())?;
+        // The temporary's free waits for the receiver, so it gets a stream that holds up nothing else. Without a pool,
+        // only copies on one stream could share their memory.
+        let packing = match source.context().device_memory().has_pool() {
+            true => Stream::new_in(source.context())?,
+            false => source.stream().clone(),
+        };
         let mut packed = temporary(&packing)?;
         copy::copy(packed.target(), from, Rows { target_stride: rows.len, ..rows }.joined(), &packing)?;
         copy::copy(to, packed.source(), Rows { source_stride: rows.len, ..rows }.joined(), on)

@@ -12,7 +12,7 @@
 //! Only workers touch the slice, and they have all ended when the copy returns. Only the caller calls the driver.
 
 use crate::context::{Context, HostBlock};
-use crate::driver::{DeviceAttribute, DevicePtr};
+use crate::driver::{DeviceAttribute, DevicePtr, refuse_ending};
 use crate::error::Result;
 use crate::order::{LiveStream, is_capturing};
 use crate::stream::Stream;
@@ -184,6 +184,7 @@ impl Staging {
         let mut free: Vec<Chunk> = (0..chunks).map(chunk).collect();
         let (mut offsets, mut with_workers) = ((0..bytes).step_by(chunk_bytes), 0);
         loop {
+            refuse_ending()?;
             let piece =
                 |(chunk, offset): (Chunk, usize)| Piece { chunk, offset, bytes: chunk_bytes.min(bytes - offset) };
             let begun: Vec<Piece> = free.into_iter().zip(&mut offsets).map(piece).collect();

@@ -143,7 +143,9 @@ impl Timeline {
                 let event = markers.first_event_after(stamp).or(markers.for_streams.event.as_ref());
                 event.map_or(Ok(()), |event| waiter.wait_for(event, &self.context))
             }
-            State::Draining(end) => waiter.wait_for(end, &self.context),
+            State::Draining(end) => {
+                waiter.wait_for(self.markers.lock()?.first_event_after(stamp).unwrap_or(end), &self.context)
+            }
             State::Ended(outcome) => outcome.clone(),
         }
     }

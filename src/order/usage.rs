@@ -24,7 +24,7 @@ use super::spoiled::has_any_failed;
 use super::timeline::Timeline;
 use super::uses::{SpareUse, Use, Uses, key_of};
 use crate::driver::Current;
-use crate::error::{Error, Result, hook};
+use crate::error::{ContextId, Error, Result, hook};
 use crate::sync::{Lock, MutexGuard};
 use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
@@ -224,6 +224,11 @@ impl Usage {
     /// Whether the host may make an access now, as far as we know without asking the driver.
     pub fn is_free_for(&self, access: Access) -> Result<bool> {
         Ok(self.conflicts(access)?.is_empty())
+    }
+
+    /// Whether a stream of some context other than `owner` may still be using the memory.
+    pub fn is_in_use_outside(&self, owner: ContextId) -> bool {
+        self.conflicts(Access::Write).map_or(true, |all| all.iter().any(|found| found.timeline.context() != owner))
     }
 
     /// The uses so far that are not known to be done.

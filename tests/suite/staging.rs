@@ -174,3 +174,28 @@ fn chunks_from_before_a_reset_are_not_used() -> Result<()> {
     assert!(matches!(old.to_vec(), Err(Error::ContextLost)));
     round_trip(&values, &Context::primary(0)?.default_stream()?)
 }
+
+#[cuscope::test(simulator, allow_leaks, stderr = silent)]
+fn a_copy_stops_at_the_exit() -> Result<()> {
+    static GATE: std::sync::Mutex<Option<kernels::Gate>> = std::sync::Mutex::new(None);
+    extern "C" fn after_cuscopes_handler() {
+        let before = cuscope_sim::call_count();
+        drop(GATE.lock().unwrap().take());
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        // A few calls leave the context.
+        if let made @ 9.. = cuscope_sim::call_count() - before {
+            eprintln!("{made} driver calls began after cuscope's exit handler had returned");
+        }
+    }
+    cu::must!(cuInit(0));
+    // SAFETY: the handler is a plain function.
+    assert_eq!(unsafe { libc::atexit(after_cuscopes_handler) }, 0);
+    set_copy_threads(3);
+    let gpu = Context::primary(0)?;
+    let (kernels, buffer) = (Kernels::load(&gpu)?, DeviceBuffer::<u8>::zeroed_in(2 * BYTES, &gpu)?);
+    *GATE.lock().unwrap() = Some(kernels.hold(buffer.stream())?);
+    std::mem::forget(kernels);
+    std::thread::spawn(move || drop(buffer.to_vec()));
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    Ok(())
+}

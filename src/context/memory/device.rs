@@ -52,10 +52,14 @@ impl DeviceMemory {
         Self { has_pool: has_pool.into(), pool_has_worked: false.into(), cache, parked: Lock::default() }
     }
 
+    pub fn has_pool(&self) -> bool {
+        self.has_pool.load(Relaxed)
+    }
+
     /// Allocates `bytes`, which is not zero, for work that is queued on `stream` from now on.
     #[inline]
     pub fn allocate(&self, stream: LiveStream<'_>, bytes: usize) -> Result<DeviceBlock> {
-        if self.has_pool.load(Relaxed) {
+        if self.has_pool() {
             // SAFETY: a `LiveStream` is alive.
             match unsafe { stream.current().allocate_async(bytes, stream.raw()) } {
                 // The pool reserves more addresses than the device has memory, which `ulimit -v` can forbid.
