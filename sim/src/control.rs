@@ -161,6 +161,7 @@ pub fn set_next_origin(location: Option<&'static Location<'static>>) {
 }
 
 /// Runs `launch`, and holds the kernel that it launches on this thread to these views of memory.
+#[doc(hidden)]
 pub fn with_views<T>(views: impl IntoIterator<Item = View>, launch: impl FnOnce() -> T) -> T {
     if !crate::process::is_running() {
         return launch();
@@ -172,6 +173,7 @@ pub fn with_views<T>(views: impl IntoIterator<Item = View>, launch: impl FnOnce(
 
 /// Says that an allocator gives `len` bytes of device memory at `address` to a new user, who was made at `location`.
 /// For the work that is queued from now on, nothing has written them.
+#[doc(hidden)]
 pub fn reuse_memory(address: u64, len: usize, location: &'static Location<'static>) {
     model::beside_calls(|model| model.reuse(address, len, Origin::Source(location)));
 }

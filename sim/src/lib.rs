@@ -17,9 +17,12 @@ mod foreign_work;
 mod model;
 mod process;
 
-pub use abi::{ENTRY_POINTS, NCCL_ENTRY_POINTS, symbol};
+#[doc(hidden)]
+pub use abi::NCCL_ENTRY_POINTS;
+pub use abi::{ENTRY_POINTS, symbol};
 pub use check::{VIOLATION_PREFIX, Violation, ViolationKind};
 pub use control::*;
+#[doc(hidden)]
 pub use cuscope_ptx::View;
 pub use foreign_work::{ForeignWork, NotQueued};
 pub use model::{CallRecord, Fault, ForeignMemory, Kernel};

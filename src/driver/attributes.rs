@@ -69,9 +69,9 @@ impl DeviceAttribute {
     /// 1 if it has a stream-ordered memory pool.
     pub const MEMORY_POOLS_SUPPORTED: Self = Self(115);
     /// The host's nearest NUMA node, or -1.
-    pub const HOST_NUMA_ID: Self = Self(134);
+    pub(crate) const HOST_NUMA_ID: Self = Self(134);
     /// 1 if it can use pools of host memory.
-    pub const HOST_NUMA_MEMORY_POOLS_SUPPORTED: Self = Self(142);
+    pub(crate) const HOST_NUMA_MEMORY_POOLS_SUPPORTED: Self = Self(142);
 }
 
 /// A `CUfunction_attribute`, for [`Function::attribute`](crate::Function::attribute).
@@ -99,9 +99,9 @@ impl FunctionAttribute {
     /// The dynamic shared memory that it is allowed at present. A launch raises this as it needs.
     pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: Self = Self(8);
     /// The blocks along x of the cluster that it requires, or 0.
-    pub const REQUIRED_CLUSTER_WIDTH: Self = Self(11);
+    pub(crate) const REQUIRED_CLUSTER_WIDTH: Self = Self(11);
     /// The blocks along y of the cluster that it requires, or 0.
-    pub const REQUIRED_CLUSTER_HEIGHT: Self = Self(12);
+    pub(crate) const REQUIRED_CLUSTER_HEIGHT: Self = Self(12);
     /// The blocks along z of the cluster that it requires, or 0.
-    pub const REQUIRED_CLUSTER_DEPTH: Self = Self(13);
+    pub(crate) const REQUIRED_CLUSTER_DEPTH: Self = Self(13);
 }
