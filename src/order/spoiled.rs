@@ -15,7 +15,7 @@ use super::clock::Stamp;
 use crate::error::{Error, Result};
 use crate::sync::Lock;
 use std::sync::Weak;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 /// The cause of some spoiled work.
 #[derive(Clone)]
@@ -102,7 +102,21 @@ impl FailureCount {
     }
 }
 
+/// How many ranges have been spoiled, on all streams.
+static RANGES: AtomicU32 = AtomicU32::new(0);
+
+/// A moment, as the number of ranges that had been spoiled by then.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RangeCount(u32);
+
+impl RangeCount {
+    pub fn now() -> Self {
+        Self(RANGES.load(SeqCst))
+    }
+}
+
 struct Range {
+    earlier_ranges: RangeCount,
     after: Stamp,
     up_to: Stamp,
     failure: Failure,
@@ -115,14 +129,19 @@ pub(super) struct SpoiledStamps(Lock<Vec<Range>>);
 
 impl SpoiledStamps {
     pub fn add(&self, after: Stamp, up_to: Stamp, failure: &Failure) -> Result<()> {
-        self.0
-            .lock()
-            .map(|mut ranges| ranges.push(Range { after, up_to, failure: failure.clone(), is_reported: false }))
+        let mut ranges = self.0.lock()?;
+        let earlier_ranges = RangeCount(RANGES.fetch_add(1, SeqCst));
+        ranges.push(Range { earlier_ranges, after, up_to, failure: failure.clone(), is_reported: false });
+        Ok(())
     }
 
-    /// Fails if the work with this stamp is spoiled.
-    pub fn check(&self, stamp: Stamp) -> Result<()> {
-        let holds = |range: &&Range| stamp == Stamp::END_OF_STREAM || (range.after < stamp && stamp <= range.up_to);
+    /// Fails if the work with this stamp is spoiled. Other code's work has no stamp but the stream's end, so it counts
+    /// as spoiled by every range since `was_whole_at`.
+    pub fn check(&self, stamp: Stamp, was_whole_at: RangeCount) -> Result<()> {
+        let holds = |range: &&Range| match stamp {
+            Stamp::END_OF_STREAM => range.earlier_ranges >= was_whole_at,
+            _ => range.after < stamp && stamp <= range.up_to,
+        };
         self.0.lock()?.iter().find(holds).map_or(Ok(()), |range| Err(range.failure.error.clone()))
     }
 

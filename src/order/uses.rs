@@ -7,6 +7,7 @@ use super::Access;
 use super::clock::Stamp;
 use super::marker::MarkIndex;
 use super::open::OpenStream;
+use super::spoiled::RangeCount;
 use super::timeline::{Ordered, Timeline};
 use super::visits::Visits;
 use crate::driver::Current;
@@ -105,6 +106,8 @@ pub(super) struct Uses {
     /// The other readers. A new reader need not look at them, except in a sweep.
     many: Option<Box<ManyReaders>>,
     pub visits: Visits,
+    /// When the memory was last found not to be spoiled.
+    was_whole_at: RangeCount,
 }
 
 #[derive(Default)]
@@ -168,8 +171,12 @@ impl Uses {
     }
 
     /// Fails if the last write of some stream is spoiled.
-    pub fn check_not_spoiled(&self) -> Result<()> {
-        self.iter(true).try_for_each(|found| found.timeline.progress.spoiled.check(found.last_write))
+    pub fn check_not_spoiled(&mut self) -> Result<()> {
+        let now = RangeCount::now();
+        self.iter(true)
+            .try_for_each(|found| found.timeline.progress.spoiled.check(found.last_write, self.was_whole_at))?;
+        self.was_whole_at = now;
+        Ok(())
     }
 
     /// Whether every use is on this stream, or is known to be done.

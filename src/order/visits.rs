@@ -12,14 +12,15 @@
 //! marks                              ^    ^     ^     ^    ^     ^
 //! ```
 //!
-//! So a visit gets at most four marks, however long it is. A wrong guess costs only time.
+//! So a visit gets at most four marks, however long it is. Only its first 254 uses can get one.
+//! A wrong guess costs only time.
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Visits {
     /// The uses in this visit so far.
-    uses: u16,
+    uses: u8,
     /// The uses in each of the last visits, the latest first. Zero stands for no visit.
-    earlier: [u16; 3],
+    earlier: [u8; 3],
 }
 
 impl Visits {
@@ -37,7 +38,7 @@ impl Visits {
     #[inline(always)]
     pub fn may_be_over(&self) -> bool {
         let is_passed_around = self.earlier[1] != 0;
-        is_passed_around && (self.uses == 1 || (self.uses < u16::MAX && self.earlier.contains(&self.uses)))
+        is_passed_around && (self.uses == 1 || (self.uses < u8::MAX && self.earlier.contains(&self.uses)))
     }
 }
 

@@ -177,6 +177,11 @@ impl Stream {
             Operation::BlockingCopy => {
                 // The caller blocks anyway. Waiting here needs no event, and leaves this stream free.
                 accesses.clone().try_for_each(|(usage, access)| usage.wait(current, access, Some(stream)))?;
+                // A copy that waited for a collective would be stamped after that one's failure, and could keep the
+                // watcher out of the driver.
+                if can_fail() {
+                    live.synchronize()?;
+                }
                 // The claim forgets finished writes, so look at them first.
                 accesses.clone().try_for_each(|(usage, _)| usage.check_not_spoiled())?;
                 let queued = queue_in_order(current, stream, accesses, Marking::Never, queue);
