@@ -1,13 +1,13 @@
 //! `Communicator`, and the ways to make one.
 
 use super::library::{Config, RawComm, nccl};
-use super::rank::{Handle, Rank, RankResource};
+use super::rank::{Handle, LONGEST_FLUSH, Rank, RankResource};
 use super::{Id, watch};
 use crate::context::Context;
 use crate::driver::register_handler;
 use crate::error::{Error, Result};
 use crate::order::{Access, Usage, refuse_in_capture};
-use crate::release::{AutoRelease, LeakRecord, Release};
+use crate::release::{AutoRelease, LeakRecord, Release, finish_releases};
 use crate::stream::{Operand, Resource};
 use crate::sync::Lock;
 use crate::util::KeptAlive;
@@ -83,6 +83,10 @@ impl Communicator {
     #[track_caller]
     fn start(id: Id, ranks: Vec<(usize, &Context)>, size: usize, time_limit: Duration) -> Result<Vec<Self>> {
         refuse_in_capture()?;
+        // NCCL lets this override our configuration.
+        if std::env::var("NCCL_COMM_BLOCKING").is_ok_and(|value| value.trim() == "1") {
+            return Err(Error::invalid("with NCCL_COMM_BLOCKING=1, no time limit could end NCCL's waits: unset it"));
+        }
         let (nccl, since, failure) = (nccl()?, Instant::now(), Arc::new(OnceLock::new()));
         let mut all = Vec::new();
         // None of these calls blocks, so one thread can start them all and then wait.
@@ -92,9 +96,11 @@ impl Communicator {
                 nccl,
                 number,
                 size,
+                context: context.id(),
                 handle: Lock::new(Handle::Gone),
                 collectives,
                 failure: failure.clone(),
+                abort_at: OnceLock::new(),
                 time_limit_millis: 0.into(),
                 users_handle: Arc::downgrade(&alive),
                 watching: Lock::default(),
@@ -148,11 +154,24 @@ impl Communicator {
         self.shared().set_time_limit(limit);
     }
 
-    /// Drops this handle. Unless a graph has the communicator, waits for its collectives, lets NCCL send what it still has,
-    /// releases it and returns any error. Call it before the process ends, or a peer may miss the last of its data.
+    /// Drops this handle. Unless a graph still has the communicator, waits for its collectives, lets NCCL send what it still
+    /// has, and releases it. Call it before the process ends, or a peer may miss the last of its data.
+    ///
+    /// # Errors
+    /// If the communicator has failed, which is how a rank that only sends learns of that. It is released all the same.
     pub fn close(self) -> Result<()> {
+        let (rank, context) = (self.users_handle.rank.clone(), self.context().clone());
         drop(self.users_handle);
-        Arc::into_inner(self.resource).map_or(Ok(()), AutoRelease::close)
+        match Arc::into_inner(self.resource) {
+            Some(resource) => resource.close()?,
+            // A graph has it, which may have been dropped. That is not waited for in a host callback or a capture.
+            None if refuse_in_capture().and(context.run(|_| Ok(()))).is_ok() => {
+                // If this runs out, it is for other releases: the watcher has ended this one's collectives by then.
+                let _ = finish_releases(rank.time_limit().saturating_add(LONGEST_FLUSH));
+            }
+            None => {}
+        }
+        rank.check()
     }
 
     pub(super) fn shared(&self) -> &Rank {

@@ -2,11 +2,12 @@
 
 use super::Communicator;
 use super::calls::{Call, Kind};
+use super::failure::{self, ABORT_DELAY};
 use super::library::{RawComm, Status};
 use super::rank::Handle;
 use crate::driver::RawStream;
 use crate::error::{Error, Result};
-use crate::order::Failure;
+use crate::order::{Failure, is_capturing};
 use crate::stream::{Operand, Operation, Stream};
 use smallvec::SmallVec;
 use std::fmt;
@@ -63,7 +64,13 @@ pub(super) fn launch(calls: &[Call<'_>]) -> Result<()> {
     }
     // Every thread takes turns and locks in this order.
     members.sort_by_key(|(communicator, _)| (communicator.context().id(), ptr::from_ref(communicator.shared())));
-    claim_and_issue(calls, &members, &mut SmallVec::new())
+    let mut streams = SmallVec::new();
+    claim_and_issue(calls, &members, &mut streams).inspect_err(|error| {
+        // Another communicator has failed while these were queued, so they could send its partial data.
+        if streams.len() == members.len() && matches!(error, Error::Communication { .. }) {
+            members.iter().for_each(|(communicator, _)| _ = communicator.shared().failure.set(error.clone()));
+        }
+    })
 }
 
 fn check_calls_to_itself(communicator: &Communicator, calls: &[Call<'_>]) -> Result<()> {
@@ -161,8 +168,10 @@ fn abandon(&(communicator, stream): &Member<'_>, calls: &[Call<'_>], error: &Err
         abandoned.push((stream.clone(), memory));
     }
     // `submit` sees the count change, and spoils what the call was to write.
-    let _ = super::watch::count_failure(
-        communicator.context(),
-        &Failure { error: error.clone(), handle: rank.users_handle.clone() },
-    );
+    let _ =
+        failure::count(communicator.context(), &Failure { error: error.clone(), handle: rank.users_handle.clone() });
+    // The streams that NCCL was given end with the capture.
+    if is_capturing() {
+        rank.wait_for_the_abort(3 * ABORT_DELAY);
+    }
 }

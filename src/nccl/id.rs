@@ -12,7 +12,8 @@ use std::fmt;
 pub struct Id(pub(super) RawId);
 
 impl Id {
-    /// A new id. NCCL may start the context that is current as it loads, so this takes the rank's own.
+    /// A new id, unless `NCCL_COMM_ID` names one. NCCL may start the context that is current as it loads, so this takes
+    /// the rank's own.
     ///
     /// # Errors
     /// [`Error::NcclNotFound`] if the library is missing.

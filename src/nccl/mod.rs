@@ -28,6 +28,7 @@
 mod calls;
 mod communicator;
 mod element;
+mod failure;
 mod group;
 mod id;
 mod library;

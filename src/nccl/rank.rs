@@ -3,7 +3,7 @@
 use super::library::{Nccl, RawComm, Status};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current, refuse_ending};
-use crate::error::{Error, Result};
+use crate::error::{ContextId, Error, Result};
 use crate::order::Usage;
 use crate::release::{Blocking, Progress, Release};
 use crate::stream::Stream;
@@ -15,14 +15,12 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 /// How long a release waits for NCCL to flush, before it aborts instead.
-const LONGEST_FLUSH: Duration = Duration::from_secs(5);
+pub(super) const LONGEST_FLUSH: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub(super) enum Handle {
     Open(RawComm),
-    /// The release has begun, at that time.
-    Flushing(RawComm, Instant),
-    /// The watcher is in `ncclCommAbort`.
+    /// The watcher is about to call `ncclCommAbort`, or is in it.
     Aborting,
     Gone,
 }
@@ -32,12 +30,15 @@ pub(super) struct Rank {
     pub nccl: &'static Nccl,
     pub number: usize,
     pub size: usize,
+    pub context: ContextId,
     /// NCCL allows one thread at a time on a communicator.
     pub handle: Lock<Handle>,
     /// Each collective counts as a write of this, which keeps them in one order on all streams.
     pub collectives: Usage,
     /// The first failure. Ranks that were made together share it.
     pub failure: Arc<OnceLock<Error>>,
+    /// Set once the work that the failure spoils has been marked.
+    pub abort_at: OnceLock<Instant>,
     pub time_limit_millis: AtomicU64,
     /// Alive for as long as the user's `Communicator` is.
     pub users_handle: Weak<()>,
@@ -95,6 +96,34 @@ impl Rank {
         }
         Ok(())
     }
+
+    /// Lets NCCL send what our kernels have written. It returns only when NCCL's own thread has left the driver, or is
+    /// late, so that the caller's hold on the exit covers that thread too.
+    ///
+    /// # Safety
+    /// As for [`Self::is_ready`], and no graph may hold the communicator's work.
+    unsafe fn flush(&self, comm: RawComm) -> StdResult<(), String> {
+        let since = Instant::now();
+        // SAFETY: the caller's promise.
+        self.nccl.check("ncclCommFinalize", unsafe { (self.nccl.finalize)(comm) })?;
+        // SAFETY: the caller's promise.
+        while !unsafe { self.is_ready(comm) }? {
+            if since.elapsed() > LONGEST_FLUSH {
+                return Err(format!("NCCL has not sent the last of its data within {LONGEST_FLUSH:?}"));
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        Ok(())
+    }
+
+    /// Waits until the watcher has aborted a rank that has failed. It gives up after `limit`, since NCCL's abort
+    /// stops the communicator's threads first, and then waits for its graphs.
+    pub fn wait_for_the_abort(&self, limit: Duration) {
+        let since = Instant::now();
+        while since.elapsed() < limit && self.handle.lock().is_ok_and(|handle| !matches!(*handle, Handle::Gone)) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
 }
 
 /// A communicator, which its handle and its graphs hold.
@@ -122,30 +151,19 @@ impl Release for RankResource {
             return Ok(Progress::MustBlock);
         }
         let mut handle = rank.handle.lock()?;
-        let (call, end, comm) = match *handle {
+        let comm = match *handle {
             Handle::Gone => return Ok(Progress::Done),
-            Handle::Aborting => return Ok(Progress::Busy),
-            Handle::Open(_) if rank.check().is_err() => return Ok(Progress::Busy),
-            // Our kernels are done, but NCCL may not have sent all that they have written.
-            Handle::Open(comm) => {
-                *handle = Handle::Flushing(comm, Instant::now());
-                // SAFETY: the handle is open, under its lock, and no graph holds its work.
-                match nccl.check("ncclCommFinalize", unsafe { (nccl.finalize)(comm) }) {
-                    Ok(_) => return Ok(Progress::Busy),
-                    Err(_) => ("ncclCommAbort", nccl.abort, comm),
-                }
-            }
-            // SAFETY: the handle is ours, under its lock.
-            Handle::Flushing(comm, since) => match unsafe { rank.is_ready(comm) } {
-                Ok(true) => ("ncclCommDestroy", nccl.destroy, comm),
-                Ok(false) if since.elapsed() < LONGEST_FLUSH => return Ok(Progress::Busy),
-                Ok(false) | Err(_) => ("ncclCommAbort", nccl.abort, comm),
-            },
+            Handle::Open(comm) if rank.check().is_ok() => comm,
+            Handle::Open(_) | Handle::Aborting => return Ok(Progress::Busy),
         };
         *handle = Handle::Gone;
-        // SAFETY: the handle is ours, and marking it as gone makes this its last use.
+        // SAFETY: the handle was open, we have its lock, and no graph holds its work.
+        let flushed = unsafe { rank.flush(comm) };
+        let (call, end) =
+            if flushed.is_ok() { ("ncclCommDestroy", nccl.destroy) } else { ("ncclCommAbort", nccl.abort) };
+        // SAFETY: the handle is ours, and marking it as gone has made this its last use.
         let ended = nccl.check(call, unsafe { end(comm) });
-        ended.map(|_| Progress::Done).map_err(|reason| Error::Communication { reason })
+        flushed.and(ended).map(|_| Progress::Done).map_err(|reason| Error::Communication { reason })
     }
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {

@@ -4,21 +4,18 @@
 //! collectives end in time. After a failure it spoils the work that is unfinished, and then aborts the communicator, which
 //! ends its kernels. The order matters: every wait that the abort lets go finds the marks already there.
 
+use super::failure;
 use super::rank::{Handle, Rank};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current};
 use crate::error::{Error, Result, hook};
-use crate::order::{ALL_FAILURES, Failure, UnfinishedUses, expect_failures};
-use crate::release::{self, while_holding_hidden_handles};
-use crate::sync::Lock;
+use crate::order::{UnfinishedUses, expect_failures};
+use crate::release;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 const PAUSE: Duration = Duration::from_millis(50);
-
-/// Held while a failure is counted.
-static ONE_AT_A_TIME: Lock<()> = Lock::new(());
 
 struct Watcher {
     rank: Arc<Rank>,
@@ -30,6 +27,7 @@ struct Watcher {
 
 pub(super) fn start(rank: &Arc<Rank>, context: &Context) -> Result<()> {
     expect_failures();
+    failure::register(rank)?;
     // SAFETY: the rank's resource keeps the context alive until it has told the watcher to stay out.
     let context = unsafe { ContextRef::new(context.context_ref().raw(), context.id()) };
     let mut watcher = Watcher { rank: rank.clone(), context, awaited: (UnfinishedUses::default(), Instant::now()) };
@@ -51,12 +49,17 @@ impl Watcher {
         context
             .run(|current| {
                 notice_failure(rank, current, awaited)?;
-                let Err(error) = rank.check() else { return Ok(false) };
-                spoil(rank, current, Failure { error, handle: rank.users_handle.clone() })?;
+                if rank.check().is_ok() {
+                    return Ok(false);
+                }
+                let abort_at = failure::mark_all(rank, current)?;
                 let mut handle = rank.handle.lock()?;
                 let Handle::Open(comm) = *handle else { return Ok(true) };
                 *handle = Handle::Aborting;
                 drop((handle, watching));
+                std::thread::sleep(abort_at.saturating_duration_since(Instant::now()));
+                // The user may have reset the context meanwhile.
+                current.context().verify(&current)?;
                 // It ends the kernels at once, but returns only when no graph holds the communicator's work.
                 // SAFETY: the handle was open, and marking it has made this its last use. The release waits for `Gone`.
                 let aborted = rank.nccl.check("ncclCommAbort", unsafe { (rank.nccl.abort)(comm) });
@@ -97,36 +100,4 @@ fn notice_failure(rank: &Rank, current: Current<'_>, awaited: &mut (UnfinishedUs
         ));
     }
     Ok(())
-}
-
-/// Marks all work that could be waiting for one of the rank's collectives.
-fn spoil(rank: &Rank, current: Current<'_>, failure: Failure) -> Result<()> {
-    while_holding_hidden_handles(|| {
-        let contexts = Context::all();
-        let waits_for_another =
-            |context: &Context| context.run(|own| context.streams().waits_for_another_context(own)) == Ok(true);
-        // A stream that other code has is found idle only by a second look, so this is the first.
-        contexts.iter().for_each(|context| _ = waits_for_another(context));
-        std::thread::sleep(Duration::from_millis(2));
-
-        let _alone = ONE_AT_A_TIME.lock()?;
-        let _marking = ALL_FAILURES.begin(&failure)?;
-        let own = contexts.iter().find(|context| context.id() == current.id());
-        let _marking_own = own.map(|own| own.streams().failures.begin(&failure)).transpose()?;
-        rank.collectives.spoil(&failure.error);
-        if rank.collectives.poll(current) == Ok(true) {
-            return Ok(());
-        }
-        for context in contexts.iter().filter(|&context| Some(context) == own || waits_for_another(context)) {
-            let _marking = (Some(context) != own).then(|| context.streams().failures.begin(&failure)).transpose()?;
-            context.run(|current| context.streams().spoil_unfinished_work(current, &failure))?;
-        }
-        Ok(())
-    })?
-}
-
-/// Tells the operations that are under way in a context of a failure.
-pub(super) fn count_failure(context: &Context, failure: &Failure) -> Result<()> {
-    let _alone = ONE_AT_A_TIME.lock()?;
-    ALL_FAILURES.begin(failure).and(context.streams().failures.begin(failure)).map(drop)
 }

@@ -14,7 +14,7 @@ use crate::code::Code;
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-const TIME_TO_ABORT: Duration = Duration::from_secs(2);
+const TIME_TO_ABORT: Duration = Duration::from_secs(3);
 /// The longest time between two looks at a clock.
 pub(super) const TICK: Duration = Duration::from_millis(20);
 

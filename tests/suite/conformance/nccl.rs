@@ -15,7 +15,7 @@ fn two_ranks(blocking: i32, body: impl Fn(&Rank, Handle, Handle) + Sync) {
         }
         let id = UniqueId(rank.hear("id").try_into().unwrap());
         let answer = ncclCommInitRankConfig(&mut comm, 2, id, rank.number as i32, &mut Config::blocking(blocking));
-        same!((answer, settled(comm)), (if blocking == 1 { OK } else { IN_PROGRESS }, OK));
+        same!((answer == OK || (answer, blocking) == (IN_PROGRESS, 0), settled(comm)), (true, OK));
         body(rank, comm, foreign::stream());
         Ok(())
     });
@@ -157,7 +157,11 @@ conformance! {
     fn a_dead_peer_is_an_error_and_the_work_runs_until_the_abort() {
         two_ranks(0, |rank, comm, stream| {
             let memory = bytes(&[1]);
-            let add = || same!([ncclAllReduce(memory, memory, 1, BYTES, SUM, comm, stream), settled(comm)], [IN_PROGRESS, OK]);
+            // NCCL's own thread may be done by the time that the call returns.
+            let add = || {
+                let answer = ncclAllReduce(memory, memory, 1, BYTES, SUM, comm, stream);
+                same!((answer == OK || answer == IN_PROGRESS, settled(comm)), (true, OK));
+            };
             add();
             same!(result(memory, 1, stream), vec![2]);
             if rank.number == 1 {

@@ -120,7 +120,9 @@ fn gather_between_other_streams(rank: &Rank) -> Result<Vec<u32>> {
     drop((source, communicator));
     let _next_owner = DeviceBuffer::<u32>::zeroed_in(len, &pool)?;
     kernels.add(&Stream::new_in(&rank.gpu)?, &gathered, &mut output, 10)?;
-    gate.open_during(|| output.to_vec())
+    let values = gate.open_during(|| output.to_vec())?;
+    // With the ordering off, the collective may not have run yet, and must still find its memory.
+    rank.gpu.synchronize().map(|()| values)
 }
 
 #[cuscope::test]

@@ -60,3 +60,11 @@ fn forty_ranks_have_a_thread_each() -> Result<()> {
         communicators.into_iter().map(|communicator| std::thread::spawn(move || add(communicator))).collect();
     threads.into_iter().try_for_each(|thread| thread.join().unwrap().map(|sum| assert_eq!(sum, [780])))
 }
+
+#[cuscope::test(simulator)]
+fn a_setting_that_would_let_nccl_hang_is_refused() -> Result<()> {
+    // SAFETY: the test has a process of its own, in which no other thread reads the environment yet.
+    unsafe { std::env::set_var("NCCL_COMM_BLOCKING", "1") };
+    refused(Communicator::all(&[Context::primary(0)?]), &["NCCL_COMM_BLOCKING", "unset"]);
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! Communicators and their collectives.
 
+mod aftermath;
 mod collectives;
 mod failures;
 mod joining;
