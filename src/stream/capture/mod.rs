@@ -30,6 +30,8 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 
+type CapturedAccesses = SmallVec<[(Rc<CapturedMemory>, Access); 8]>;
+
 thread_local! {
     // It has no destructor, so captures work in other thread-locals' destructors.
     static ACTIVE: ManuallyDrop<RefCell<Option<Rc<Capture>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
@@ -183,7 +185,7 @@ impl Capture {
         })
     }
 
-    fn note_operands(&self, operands: &[Operand<'_>]) -> Result<SmallVec<[(Rc<CapturedMemory>, Access); 8]>> {
+    fn note_operands(&self, operands: &[Operand<'_>]) -> Result<CapturedAccesses> {
         // All are checked before any is noted, so that a refused call adds nothing to the graph.
         let keep = |operand: &Operand<'_>| operand.owner.map_or(Err(Error::Capturing), |(_, resource)| resource.keep());
         let resources = operands.iter().map(keep).collect::<Result<SmallVec<[KeptAlive; 8]>>>()?;
