@@ -1,7 +1,7 @@
 //! `Communicator`, and the ways to make one.
 
 use super::library::{Config, RawComm, nccl};
-use super::rank::{Handle, LONGEST_FLUSH, Rank, RankResource};
+use super::rank::{Handle, Rank, RankResource};
 use super::{Id, watch};
 use crate::context::Context;
 use crate::driver::register_handler;
@@ -16,6 +16,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
+/// It is short because the wait is for all releases, and another rank's may need our next collective.
+const WAIT_FOR_DROPPED_GRAPHS: Duration = Duration::from_secs(1);
 
 /// One rank of a group, in a primary context.
 ///
@@ -154,24 +156,21 @@ impl Communicator {
         self.shared().set_time_limit(limit);
     }
 
-    /// Drops this handle. Unless a graph still has the communicator, waits for its collectives, lets NCCL send what it still
-    /// has, and releases it. Call it before the process ends, or a peer may miss the last of its data.
+    /// Waits for its collectives, and drops this handle. Unless a graph still has the communicator, lets NCCL send what it
+    /// still has, and releases it. Call it before the process ends, or a peer may miss the last of its data.
     ///
     /// # Errors
     /// If the communicator has failed, which is how a rank that only sends learns of that. It is released all the same.
     pub fn close(self) -> Result<()> {
-        let (rank, context) = (self.users_handle.rank.clone(), self.context().clone());
+        let rank = self.users_handle.rank.clone();
         drop(self.users_handle);
-        match Arc::into_inner(self.resource) {
-            Some(resource) => resource.close()?,
-            // A graph has it, which may have been dropped. That is not waited for in a host callback or a capture.
-            None if refuse_in_capture().and(context.run(|_| Ok(()))).is_ok() => {
-                // If this runs out, it is for other releases: the watcher has ended this one's collectives by then.
-                let _ = finish_releases(rank.time_limit().saturating_add(LONGEST_FLUSH));
-            }
-            None => {}
+        let wait_for_collectives =
+            || self.resource.context.run(|current| rank.collectives.wait(current, Access::Write, None));
+        // A graph that has been dropped lets go in the background, right after its last replay.
+        if Arc::strong_count(&self.resource) > 1 && refuse_in_capture().and_then(|()| wait_for_collectives()).is_ok() {
+            let _ = finish_releases(WAIT_FOR_DROPPED_GRAPHS);
         }
-        rank.check()
+        Arc::into_inner(self.resource).map_or(Ok(()), AutoRelease::close).and(rank.check())
     }
 
     pub(super) fn shared(&self) -> &Rank {

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 /// How long a release waits for NCCL to flush, before it aborts instead.
-pub(super) const LONGEST_FLUSH: Duration = Duration::from_secs(5);
+const LONGEST_FLUSH: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub(super) enum Handle {

@@ -83,8 +83,18 @@ fn close_waits_for_the_replay_of_a_dropped_graph() -> Result<()> {
             second.all_reduce(&mut far, Reduce::Sum, &far_stream).unwrap();
         });
         first.close()?;
-        stream.is_done().map(|is_done| assert!(is_done))
+        stream.is_done().map(|is_done| assert!(is_done && live("communicator") == 1))
     })
+}
+
+#[cuscope::test(simulator, devices = 2)]
+fn close_does_not_wait_for_a_peers_graph_that_needs_ours() -> Result<()> {
+    let [(first, stream, mut summed), (second, far_stream, mut far)] = pair([0, 1])?;
+    let (graph, ()) = stream.capture(|| first.all_reduce(&mut summed, Reduce::Sum, &stream))?;
+    far_stream.capture(|| second.all_reduce(&mut far, Reduce::Sum, &far_stream))?.0.launch(&far_stream)?;
+    first.close()?;
+    graph.launch(&stream)?;
+    far.to_vec().map(|sum| assert_eq!(sum, [2]))
 }
 
 #[cuscope::test(simulator, devices = 2)]
