@@ -83,6 +83,7 @@ static GATE: Gate<64> = Gate::new();
 
 thread_local! {
     static THREAD_NUMBER: Cell<Option<usize>> = const { Cell::new(None) };
+    /// It is also set in a thread while that is [helping the exit](helping_the_exit).
     static RUNS_THE_EXIT: Cell<bool> = const { Cell::new(false) };
     /// How many `ExitHold`s this thread has. If it runs the exit, it must not wait for those.
     static OWN_HOLDS: Cell<usize> = const { Cell::new(0) };
@@ -90,7 +91,7 @@ thread_local! {
 
 /// Whether the process is exiting, or is a forked child.
 #[inline]
-pub(super) fn is_ending() -> bool {
+pub(crate) fn is_ending() -> bool {
     GATE.is_closed()
 }
 
@@ -109,7 +110,7 @@ pub(super) fn close_in_child() {
 
 /// Delays the driver's shutdown for as long as it lives.
 pub(crate) struct ExitHold {
-    /// `None` on the thread that runs the exit.
+    /// `None` once the gate is closed, on a thread that runs or helps the exit.
     _pass: Option<Pass<'static>>,
     stays_on_its_thread: PhantomData<*const ()>,
 }
@@ -136,6 +137,25 @@ impl Drop for ExitHold {
     }
 }
 
+/// What the exit runs once other threads are out of the driver.
+#[cfg(feature = "nccl")]
+pub(crate) static LAST_STEP: std::sync::OnceLock<fn()> = std::sync::OnceLock::new();
+
+/// Lets `work` call the driver even if the gate is closed. [`LAST_STEP`] must then wait for it, and keep it from running again.
+#[cfg(feature = "nccl")]
+pub(crate) fn helping_the_exit<T>(work: impl FnOnce() -> T) -> T {
+    let _restore = scopeguard::guard(RUNS_THE_EXIT.replace(true), |before| RUNS_THE_EXIT.set(before));
+    work()
+}
+
+/// Waits for other threads to leave the driver.
+pub(crate) fn wait_for_passes() {
+    let start = Instant::now();
+    while GATE.passes_out() > OWN_HOLDS.get() && start.elapsed() < LONGEST_WAIT {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
 /// Registers our exit handler. They run last to first, so it comes before all that the driver has registered.
 pub(crate) fn register_handler() {
     extern "C" fn keep_other_threads_out() {
@@ -143,10 +163,9 @@ pub(crate) fn register_handler() {
             return;
         }
         RUNS_THE_EXIT.set(true);
-        let start = Instant::now();
-        while GATE.passes_out() > OWN_HOLDS.get() && start.elapsed() < LONGEST_WAIT {
-            std::thread::sleep(Duration::from_micros(200));
-        }
+        wait_for_passes();
+        #[cfg(feature = "nccl")]
+        LAST_STEP.get().inspect(|step| step());
     }
     // SAFETY: the handler is a plain function that does not unwind.
     unsafe { libc::atexit(keep_other_threads_out) };

@@ -15,7 +15,7 @@ pub use attributes::{DeviceAttribute, FunctionAttribute};
 pub(crate) use context::{ContextRef, Current, EnteredBy, pop_context};
 pub(crate) use exit::refuse_ending;
 #[cfg(feature = "nccl")]
-pub(crate) use exit::register_handler;
+pub(crate) use exit::{LAST_STEP, helping_the_exit, is_ending, register_handler, wait_for_passes};
 pub(crate) use handles::*;
 pub use lookup::driver_function;
 pub(crate) use process::has_address_limit;

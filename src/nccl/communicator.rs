@@ -2,7 +2,7 @@
 
 use super::library::{Config, RawComm, nccl};
 use super::rank::{Handle, Rank, RankResource};
-use super::{Id, watch};
+use super::{Id, failure, watch};
 use crate::context::Context;
 use crate::driver::register_handler;
 use crate::error::{Error, Result};
@@ -109,6 +109,7 @@ impl Communicator {
                 is_released: false.into(),
             });
             rank.set_time_limit(time_limit);
+            failure::register(&rank)?;
             let resource = RankResource { rank: rank.clone(), abandoned: Lock::default(), context: context.clone() };
             let resource = Arc::new(AutoRelease::new(resource, LeakRecord::before::<RankResource>(context.id())));
             all.push(Self { resource, users_handle: UsersHandle { _alive: alive, rank: rank.clone() } });

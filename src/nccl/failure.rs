@@ -8,9 +8,10 @@
 //!
 //! Ranks in other processes cannot be marked from here. They get a moment to meet their own time limit.
 
+use super::exit;
 use super::rank::Rank;
 use crate::context::Context;
-use crate::driver::Current;
+use crate::driver::{Current, LAST_STEP, is_ending};
 use crate::error::{Error, Result};
 use crate::order::{ALL_FAILURES, Failure};
 use crate::release::while_holding_hidden_handles;
@@ -26,10 +27,24 @@ pub(super) const ABORT_DELAY: Duration = Duration::from_secs(1);
 static RANKS: Lock<Vec<Weak<Rank>>> = Lock::new(Vec::new());
 
 pub(super) fn register(rank: &Arc<Rank>) -> Result<()> {
+    LAST_STEP.get_or_init(|| exit::end_collectives);
     let mut ranks = RANKS.lock()?;
+    // The exit has looked at the list, or is about to.
+    if is_ending() {
+        return Err(Error::ShutDown);
+    }
     ranks.retain(|known| known.strong_count() > 0);
     ranks.push(Arc::downgrade(rank));
     Ok(())
+}
+
+/// The ranks of this process that have not been released.
+pub(super) fn ranks() -> Result<Vec<Arc<Rank>>> {
+    RANKS.lock().map(|known| unreleased(&known))
+}
+
+fn unreleased(known: &[Weak<Rank>]) -> Vec<Arc<Rank>> {
+    known.iter().filter_map(Weak::upgrade).filter(|rank| !rank.is_released.load(SeqCst)).collect()
 }
 
 /// Marks the work of every rank that has failed, as `first` has, and says when to abort that one.
@@ -41,8 +56,7 @@ pub(super) fn mark_all(first: &Rank, current: Current<'_>) -> Result<Instant> {
         std::thread::sleep(Duration::from_millis(2));
 
         let known = RANKS.lock()?;
-        let ranks: Vec<_> =
-            known.iter().filter_map(Weak::upgrade).filter(|rank| !rank.is_released.load(SeqCst)).collect();
+        let ranks = unreleased(&known);
         let unmarked = |rank: &Arc<Rank>| rank.check().err().filter(|_| rank.abort_at.get().is_none());
         while let Some((rank, error)) = ranks.iter().find_map(|rank| Some((rank, unmarked(rank)?))) {
             let delay = match mark(rank, error, current, &contexts, &ranks)? {

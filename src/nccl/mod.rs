@@ -28,6 +28,7 @@
 mod calls;
 mod communicator;
 mod element;
+mod exit;
 mod failure;
 mod group;
 mod id;

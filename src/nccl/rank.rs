@@ -116,6 +116,10 @@ impl Rank {
         Ok(())
     }
 
+    pub fn stop_the_watcher(&self) -> Result<()> {
+        self.watching.lock().map(|_watcher_is_out| self.is_released.store(true, SeqCst))
+    }
+
     /// Waits until the watcher has aborted a rank that has failed. It gives up after `limit`, since NCCL's abort
     /// stops the communicator's threads first, and then waits for its graphs.
     pub fn wait_for_the_abort(&self, limit: Duration) {
@@ -143,6 +147,10 @@ impl Release for RankResource {
 
     fn release(&mut self, current: Current<'_>, blocking: Blocking) -> Result<Progress> {
         let (rank, nccl) = (&*self.rank, self.rank.nccl);
+        // NCCL's exit handlers come right after ours, which has stopped the watcher.
+        if rank.is_released.load(SeqCst) {
+            return Ok(Progress::Done);
+        }
         // The watcher ends collectives that would not end by themselves.
         if !rank.collectives.poll(current)? {
             return Ok(Progress::Busy);
@@ -172,8 +180,7 @@ impl Release for RankResource {
             // That may take any time, and the watcher needs the context for it.
             std::mem::forget((self.context.clone(), std::mem::take(self.abandoned.get_mut())));
         } else {
-            let _watcher_is_out = self.rank.watching.lock()?;
-            self.rank.is_released.store(true, SeqCst);
+            self.rank.stop_the_watcher()?;
         }
         released
     }

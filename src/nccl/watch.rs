@@ -7,7 +7,7 @@
 use super::failure;
 use super::rank::{Handle, Rank};
 use crate::context::Context;
-use crate::driver::{ContextRef, Current};
+use crate::driver::{ContextRef, Current, helping_the_exit};
 use crate::error::{Error, Result, hook};
 use crate::order::{UnfinishedUses, expect_failures};
 use crate::release;
@@ -27,14 +27,14 @@ struct Watcher {
 
 pub(super) fn start(rank: &Arc<Rank>, context: &Context) -> Result<()> {
     expect_failures();
-    failure::register(rank)?;
     // SAFETY: the rank's resource keeps the context alive until it has told the watcher to stay out.
     let context = unsafe { ContextRef::new(context.context_ref().raw(), context.id()) };
     let mut watcher = Watcher { rank: rank.clone(), context, awaited: (UnfinishedUses::default(), Instant::now()) };
     release::watch(Arc::as_ptr(rank).addr(), move || {
         std::thread::sleep(PAUSE);
         // Any other error may pass, so it goes on watching.
-        watcher.look().unwrap_or_else(|error| error == Error::ContextLost || error.is_driver_gone())
+        helping_the_exit(|| watcher.look())
+            .unwrap_or_else(|error| error == Error::ContextLost || error.is_driver_gone())
     })
 }
 

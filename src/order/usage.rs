@@ -128,11 +128,11 @@ impl Usage {
     /// Fails if the memory may hold what a failed collective has left, or was computed from that.
     #[inline]
     pub fn check_not_spoiled(&self) -> Result<()> {
-        if !has_any_failed() {
-            return Ok(());
+        match self.shared.get().and_then(|shared| shared.failure.get()) {
+            Some(error) => Err(error.clone()),
+            None if has_any_failed() => self.lock()?.check_not_spoiled(),
+            None => Ok(()),
         }
-        let failure = self.shared.get().and_then(|shared| shared.failure.get());
-        failure.map_or_else(|| self.lock()?.check_not_spoiled(), |error| Err(error.clone()))
     }
 
     /// Makes every later use of a shared record fail.

@@ -151,18 +151,3 @@ fn a_panic_on_one_ranks_thread_ends_the_others_wait() -> Result<()> {
     assert!(thread.join().is_err());
     Ok(())
 }
-
-#[cuscope::test(allow_leaks)]
-fn the_process_can_exit_while_a_collective_waits() {
-    ranks(2, |rank| {
-        let (communicator, mut values) = (connected(rank)?, rank.buffer(&[1u32])?);
-        let (graph, ()) = rank.stream.capture(|| communicator.all_reduce(&mut values, Reduce::Sum, &rank.stream))?;
-        if rank.number == 0 {
-            graph.launch(&rank.stream)?;
-            assert!(!within(Duration::from_millis(100), || rank.stream.is_done().unwrap()));
-        }
-        rank.meet("queued");
-        std::mem::forget((communicator, graph));
-        Ok(())
-    });
-}

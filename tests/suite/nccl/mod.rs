@@ -2,6 +2,8 @@
 
 mod aftermath;
 mod collectives;
+#[cfg(unix)]
+mod exit;
 mod failures;
 mod joining;
 mod mistakes;
