@@ -26,6 +26,8 @@ const WAIT_FOR_DROPPED_GRAPHS: Duration = Duration::from_secs(1);
 /// other ranks, to connect to them.
 ///
 /// A drop does not block. The communicator is released once its graphs are gone and its collectives have ended.
+///
+/// NCCL's own threads can ruin another library's graph capture in global mode, so have that capture in thread-local mode.
 pub struct Communicator {
     pub(super) resource: Arc<AutoRelease<RankResource>>,
     users_handle: UsersHandle,
@@ -110,7 +112,12 @@ impl Communicator {
             });
             rank.set_time_limit(time_limit);
             failure::register(&rank)?;
-            let resource = RankResource { rank: rank.clone(), abandoned: Lock::default(), context: context.clone() };
+            let resource = RankResource {
+                rank: rank.clone(),
+                abandoned: Lock::default(),
+                context: context.clone(),
+                is_closing: false,
+            };
             let resource = Arc::new(AutoRelease::new(resource, LeakRecord::before::<RankResource>(context.id())));
             all.push(Self { resource, users_handle: UsersHandle { _alive: alive, rank: rank.clone() } });
             let started = init(&rank, context, id);
@@ -171,7 +178,9 @@ impl Communicator {
         if Arc::strong_count(&self.resource) > 1 && refuse_in_capture().and_then(|()| wait_for_collectives()).is_ok() {
             let _ = finish_releases(WAIT_FOR_DROPPED_GRAPHS);
         }
-        Arc::into_inner(self.resource).map_or(Ok(()), AutoRelease::close).and(rank.check())
+        let Some(mut resource) = Arc::into_inner(self.resource) else { return rank.check() };
+        resource.is_closing = true;
+        resource.close().and(rank.check())
     }
 
     pub(super) fn shared(&self) -> &Rank {

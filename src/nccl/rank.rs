@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-/// How long a release waits for NCCL to flush, before it aborts instead.
+/// How long `close` waits for NCCL to flush, before it aborts instead.
 const LONGEST_FLUSH: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
@@ -136,6 +136,9 @@ pub(super) struct RankResource {
     /// The streams and memory of calls that have failed. NCCL may use them until it is aborted.
     pub abandoned: Lock<Vec<(Stream, Vec<KeptAlive>)>>,
     pub context: Context,
+    /// Only `close` flushes first. That is done on a thread of NCCL's, which ruins any capture in global mode.
+    /// `ncclCommDestroy` flushes too, on the caller's thread, but has no time limit and reports no failure.
+    pub is_closing: bool,
 }
 
 impl Release for RankResource {
@@ -166,7 +169,7 @@ impl Release for RankResource {
         };
         *handle = Handle::Gone;
         // SAFETY: the handle was open, we have its lock, and no graph holds its work.
-        let flushed = unsafe { rank.flush(comm) };
+        let flushed = if self.is_closing { unsafe { rank.flush(comm) } } else { Ok(()) };
         let (call, end) =
             if flushed.is_ok() { ("ncclCommDestroy", nccl.destroy) } else { ("ncclCommAbort", nccl.abort) };
         // SAFETY: the handle is ours, and marking it as gone has made this its last use.

@@ -104,6 +104,25 @@ conformance! {
         same!(ncclCommAbort(comm), OK);
     }
 
+    fn a_finalize_that_does_not_block_ruins_a_global_capture_and_a_destroy_does_not() {
+        enter_primary();
+        let (destroyed, finalized, stream) = (alone(0), alone(0), foreign::stream());
+        let during_a_capture = |work: &dyn Fn()| {
+            must!(cuStreamBeginCapture_v2(stream, 0));
+            let mut mode = 2;
+            must!(cuThreadExchangeStreamCaptureMode(&mut mode));
+            work();
+            must!(cuThreadExchangeStreamCaptureMode(&mut mode));
+            code!(cuStreamEndCapture(stream, &mut 0))
+        };
+        same!(during_a_capture(&|| same!(ncclCommDestroy(destroyed), OK)), SUCCESS);
+        let finalize = || {
+            ncclCommFinalize(finalized);
+            eventually(|| state_of(finalized) != IN_PROGRESS);
+        };
+        same!(during_a_capture(&finalize), STREAM_CAPTURE_INVALIDATED);
+    }
+
     fn a_join_whose_peer_never_comes_can_be_aborted() {
         stay_on_loopback();
         enter_primary();

@@ -1,7 +1,9 @@
 //! Making and ending NCCL's communicators.
 
 use crate::check::{Origin, VectorClock, ViolationKind};
+use crate::code::Code;
 use crate::model::call::Call;
+use crate::model::capture::CaptureMode;
 use crate::model::handle::{CommunicatorHandle, ContextInstance};
 use crate::model::nccl::{Clique, CliqueId, Communicator, NcclAnswer, Presence, Status, name_ranks};
 use crate::model::running_collective::{Patience, TICK};
@@ -175,7 +177,12 @@ impl Call {
     pub fn finalize_communicator(&mut self, handle: CommunicatorHandle) -> NcclAnswer {
         self.check_ready(handle)?;
         self.objects[handle].is_finalized = true;
-        if self.objects[handle].is_blocking { self.wait_for_its_work(handle) } else { Err(Status::IN_PROGRESS) }
+        if self.objects[handle].is_blocking {
+            return self.wait_for_its_work(handle);
+        }
+        // NCCL synchronizes its streams on a new thread, which is in global capture mode. It only logs the refusal.
+        let _ = self.ruin(Code::STREAM_CAPTURE_UNSUPPORTED, |_, capture| capture.mode == CaptureMode::Global);
+        Err(Status::IN_PROGRESS)
     }
 
     /// Blocks until no stream and no graph has a communicator's work.
