@@ -4,7 +4,7 @@ use super::allocation::{Allocation, Source, allocate};
 use super::{DeviceView, DeviceViewMut, HeldPlace, Place, PlaceKind, size_in_bytes, temporaries};
 use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
-use crate::order::{Access, is_capturing};
+use crate::order::{Access, SpareUse, is_capturing};
 use crate::release::{AutoRelease, LeakRecord};
 use crate::stream::{Operation, Stream};
 use bytemuck::Pod;
@@ -84,25 +84,37 @@ impl<T: Pod> DeviceBuffer<T> {
     #[track_caller]
     pub(crate) unsafe fn uninitialized_at(len: usize, place: HeldPlace) -> Result<Self> {
         let (bytes, owner) = (size_in_bytes::<T>(len)?, place.kind().context().id());
-        let (leak_record, (source, spare)) = match place {
+        if bytes == 0 {
             // SAFETY: no memory is named.
-            _ if bytes == 0 => return unsafe { Self::borrow_raw(0, len, &place.into_stream()?) },
-            _ if is_capturing() => {
-                let allocation = temporaries::allocate(place.into_stream()?, bytes)?;
-                return Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(owner)));
-            }
-            HeldPlace::Pool(shard) => (LeakRecord::before::<Allocation>(owner), shard.allocate(bytes)?),
+            return unsafe { Self::borrow_raw(0, len, &place.into_stream()?) };
+        }
+        if is_capturing() {
+            let allocation = temporaries::allocate(place.into_stream()?, bytes)?;
+            return Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(owner)));
+        }
+        let leak_record = LeakRecord::before::<Allocation>(owner);
+        // Each arm makes the buffer itself. Passing them all through one value would cost a warm pool a tenth in copies.
+        match place {
+            HeldPlace::Pool(shard) => match shard.take_idle(bytes)? {
+                (Some(block), spare) => Ok(Self::of_block(shard.into_source(block, bytes), spare, len, leak_record)),
+                (None, spare) => Ok(Self::of_block(shard.allocate(bytes)?, spare, len, leak_record)),
+            },
             HeldPlace::Context(_) | HeldPlace::Stream(_) => {
                 let stream = place.into_stream()?;
-                let (leak_record, block) = (LeakRecord::before::<Allocation>(owner), allocate(&stream, bytes)?);
-                (leak_record, (Source::Context(stream, block), None))
+                let block = allocate(&stream, bytes)?;
+                Ok(Self::of_block(Source::Context(stream, block), None, len, leak_record))
             }
-        };
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn of_block(source: Source, spare: Option<SpareUse>, len: usize, leak_record: LeakRecord) -> Self {
         let allocation = Allocation::new(source, spare);
         // The block may be one that we kept, which the driver knows only as its first user's.
         #[cfg(feature = "sim")]
-        cuscope_sim::reuse_memory(allocation.address.0, bytes, std::panic::Location::caller());
-        Ok(Self::new(allocation, len, leak_record))
+        cuscope_sim::reuse_memory(allocation.address.0, len * size_of::<T>(), std::panic::Location::caller());
+        Self::new(allocation, len, leak_record)
     }
 
     /// Like [`try_clone`](Self::try_clone), in the given place, which may be of another context.

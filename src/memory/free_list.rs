@@ -42,7 +42,9 @@ pub struct Shard {
 /// Blocks whose every use comes before what is queued on the stream from now on.
 #[derive(Default)]
 struct Idle {
-    by_size: BTreeMap<usize, Vec<(DeviceBlock, Option<SpareUse>)>>,
+    by_size: BTreeMap<usize, Vec<DeviceBlock>>,
+    /// Each new buffer takes one, with or without a block, so there are never more than the most buffers at once.
+    spares: Vec<SpareUse>,
     bytes: usize,
     quota: usize,
 }
@@ -66,7 +68,7 @@ fn evict(all: &mut AllShards<'_>, keep: usize, except: Option<usize>) -> Vec<Dev
     for Idle { by_size, bytes, .. } in all.iter_mut().map(|idle| &mut **idle) {
         for (&size, blocks) in by_size.iter_mut().filter(|(size, _)| Some(**size) != except) {
             while left > keep
-                && let Some((block, _)) = blocks.pop()
+                && let Some(block) = blocks.pop()
             {
                 *bytes -= size;
                 left -= size;
@@ -89,9 +91,16 @@ fn raise_quota(all: &mut AllShards<'_>, index: usize, limit: usize) {
 
 impl Idle {
     #[inline]
-    fn push(&mut self, size: usize, block: DeviceBlock, spare: Option<SpareUse>) {
+    fn push(&mut self, size: usize, block: DeviceBlock) {
         self.bytes += size;
-        self.by_size.entry(size).or_default().push((block, spare));
+        self.by_size.entry(size).or_default().push(block);
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, size: usize) -> Option<DeviceBlock> {
+        let block = self.by_size.get_mut(&size)?.pop()?;
+        self.bytes -= size;
+        Some(block)
     }
 }
 
@@ -101,45 +110,42 @@ impl Shard {
         self.list.upgrade().map_or_else(|| self.clone(), |list| list.shard_of_this_thread().clone())
     }
 
-    /// `bytes` is not zero.
+    /// A block for `bytes`, which is not zero, if this shard has one.
     #[inline(always)]
-    pub(super) fn allocate(self: Arc<Self>, bytes: usize) -> Result<(Source, Option<SpareUse>)> {
+    pub(super) fn take_idle(&self, bytes: usize) -> Result<(Option<DeviceBlock>, Option<SpareUse>)> {
         // A warm pool makes no allocation, but must still fail as one would: after a reset, and in a capture.
         if self.stream.open().progress().is_shared() {
             self.stream.submit(Operation::Allocate, &[], |_| Ok(()))?;
         } else {
             self.stream.context().context_ref().verify(driver()?)?;
         }
-        let size = block_size(bytes);
-        match self.take(size) {
-            Some((block, spare)) => Ok((Source::BufferPool(self, block, size), spare)),
-            None => self.allocate_elsewhere(bytes, size),
-        }
+        let mut idle = self.idle.lock()?;
+        Ok((idle.pop(block_size(bytes)), idle.spares.pop()))
     }
 
+    #[inline(always)]
+    pub(super) fn into_source(self: Arc<Self>, block: DeviceBlock, bytes: usize) -> Source {
+        Source::BufferPool(self, block, block_size(bytes))
+    }
+
+    /// For when [`Self::take_idle`] has found nothing: takes another shard's block, or a new one.
     #[cold]
-    fn allocate_elsewhere(self: Arc<Self>, bytes: usize, size: usize) -> Result<(Source, Option<SpareUse>)> {
-        let from_another_shard = |list: Arc<FreeList>| list.shards.iter().find_map(|shard| shard.take(size));
-        if let Some((block, spare)) = self.list.upgrade().and_then(from_another_shard) {
-            return Ok((Source::BufferPool(self, block, size), spare));
+    pub(super) fn allocate(self: Arc<Self>, bytes: usize) -> Result<Source> {
+        let size = block_size(bytes);
+        let from_any_shard =
+            |list: Arc<FreeList>| list.shards.iter().find_map(|shard| shard.idle.lock().ok()?.pop(size));
+        if let Some(block) = self.list.upgrade().and_then(from_any_shard) {
+            return Ok(self.into_source(block, bytes));
         }
         let block = match allocate_once(&self.stream, size) {
             // Without the rounding, which could be what does not fit. A block of such a size is not kept.
             Err(error) if error.is_out_of_memory() && bytes != size => {
-                return Ok((Source::Context(self.stream.clone(), allocate(&self.stream, bytes)?), None));
+                return Ok(Source::Context(self.stream.clone(), allocate(&self.stream, bytes)?));
             }
             Err(error) if error.is_out_of_memory() => allocate(&self.stream, size)?,
             block => block?,
         };
-        Ok((Source::BufferPool(self, block, size), None))
-    }
-
-    #[inline(always)]
-    fn take(&self, size: usize) -> Option<(DeviceBlock, Option<SpareUse>)> {
-        let mut idle = self.idle.lock().ok()?;
-        let found = idle.by_size.get_mut(&size)?.pop()?;
-        idle.bytes -= size;
-        Some(found)
+        Ok(self.into_source(block, bytes))
     }
 
     /// Keeps a block if the limit allows, and says whether it did. If so, its record of uses is needed no more.
@@ -147,7 +153,10 @@ impl Shard {
     pub(super) fn put(&self, block: DeviceBlock, size: usize, usage: &mut Usage) -> bool {
         let Ok(mut idle) = self.idle.lock() else { return false };
         if size <= idle.quota - idle.bytes {
-            idle.push(size, block, usage.take_spare(self.stream.open()));
+            idle.push(size, block);
+            if let Some(spare) = usage.take_spare(self.stream.open()) {
+                idle.spares.push(spare);
+            }
             return true;
         }
         drop(idle);
@@ -193,7 +202,7 @@ impl FreeList {
         let evicted = evict(&mut all, room, Some(size));
         let fits = idle_bytes_in(&all) <= room;
         if fits {
-            all[index].push(size, block, None);
+            all[index].push(size, block);
             raise_quota(&mut all, index, limit);
         }
         drop(all);

@@ -14,6 +14,7 @@ use crate::driver::Current;
 use crate::error::Result;
 use smallvec::SmallVec;
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 /// A read looks only at the writers. Once there are this many uses, it *sweeps*: it looks at all the
@@ -95,8 +96,8 @@ impl Use {
     }
 }
 
-/// An entry that is kept for reuse. A new one counts a reference to its stream, for which threads contend.
-pub(crate) struct SpareUse(Use);
+/// An entry's reference to its stream, kept for the next entry. Threads would contend to count a new one.
+pub(crate) struct SpareUse(Arc<Timeline>);
 
 /// The uses of one piece of memory, one for each stream.
 #[derive(Default)]
@@ -121,19 +122,18 @@ impl Uses {
     /// For a list that is empty. `spare` is of the same stream.
     #[inline(always)]
     pub fn begin_on(&mut self, stream: &OpenStream, spare: Option<SpareUse>) {
-        let mut first = spare.map_or_else(|| Use::new(&stream.timeline), |spare| spare.0);
-        first.last = stream.progress().note_work();
-        first.last_write = first.last;
-        first.follows_all_writes = true;
-        self.few.push(first);
+        let timeline = spare.map_or_else(|| stream.timeline.clone(), |spare| spare.0);
+        let stamp = stream.progress().note_work();
+        self.few.push(Use { timeline, last: stamp, last_write: stamp, follows_all_writes: true, mark: None });
     }
 
     #[inline(always)]
     pub fn take_spare(&mut self, stream: &OpenStream) -> Option<SpareUse> {
-        let index = self.few.iter().position(|found| found.key() == key_of(&stream.timeline))?;
-        let mut own = self.few.swap_remove(index);
-        own.hold(None);
-        Some(SpareUse(own))
+        self.few.last_mut().filter(|last| last.key() == key_of(&stream.timeline))?.hold(None);
+        // Keeping the whole entry would need no `unsafe`, but its copies cost a warm pool a tenth of its time.
+        let own = ManuallyDrop::new(self.few.pop()?);
+        // SAFETY: `own` is never dropped, so this moves its reference out. It has no mark, and so owns nothing else.
+        Some(SpareUse(unsafe { std::ptr::read(&own.timeline) }))
     }
 
     fn len(&self) -> usize {

@@ -117,3 +117,17 @@ fn threads_share_a_pool_and_its_limit() -> Result<()> {
     assert_eq!(pool.idle_bytes(), LIMIT);
     Ok(())
 }
+
+#[cuscope::test(simulator)]
+fn a_pool_that_keeps_being_emptied_takes_no_more_of_the_heap() -> Result<()> {
+    let pool = BufferPool::new(&Stream::new_in(&Context::primary(0)?)?, 1 << 20);
+    let rounds = |count| {
+        for _ in 0..count {
+            drop(DeviceBuffer::<u8>::zeroed_in(512, &pool).unwrap());
+            pool.trim(0).unwrap();
+        }
+    };
+    rounds(10);
+    assert_eq!(heap::measure(|| rounds(300)).1, 0);
+    Ok(())
+}
