@@ -72,8 +72,11 @@ fn repeated(libraries: &Libraries, bytes: usize) {
     let Libraries { raw, ours, cudarc, .. } = libraries;
     let (stream, cudarc_stream, values) =
         (Stream::new_in(ours).unwrap(), cudarc.new_stream().unwrap(), vec![1u8; bytes]);
-    let [buffer, for_raw] = [(); 2].map(|()| DeviceBuffer::from_slice_in(&values, &stream).unwrap());
-    let (address, cudarc_buffer) = (for_raw.device_ptr(&stream).unwrap(), cudarc_stream.clone_htod(&values).unwrap());
+    // Once a stream's handle is given out, cuscope asks before each use whether it is capturing. So raw has its own.
+    let raw_stream = Stream::new_in(ours).unwrap();
+    let [buffer, for_raw] = [&stream, &raw_stream].map(|stream| DeviceBuffer::from_slice_in(&values, stream).unwrap());
+    let (address, cudarc_buffer) =
+        (for_raw.device_ptr(&raw_stream).unwrap(), cudarc_stream.clone_htod(&values).unwrap());
     let operations = (4 * MIB / bytes).clamp(3, 200) as u32;
     let in_scope = |work: &dyn Fn()| {
         let _scope = ours.enter().unwrap();
@@ -85,7 +88,7 @@ fn repeated(libraries: &Libraries, bytes: usize) {
         operations,
         &[1],
         &[
-            ("raw", &|timer| in_scope(&|| time(timer, bytes, || raw_from_slice(raw, &values, &stream)))),
+            ("raw", &|timer| in_scope(&|| time(timer, bytes, || raw_from_slice(raw, &values, &raw_stream)))),
             ("cuscope", &|timer| {
                 in_scope(&|| time(timer, bytes, || DeviceBuffer::from_slice_in(&values, &stream).unwrap()))
             }),
@@ -99,7 +102,7 @@ fn repeated(libraries: &Libraries, bytes: usize) {
         operations,
         &[1],
         &[
-            ("raw", &|timer| in_scope(&|| time(timer, bytes, || raw_to_vec(raw, address, bytes, &stream)))),
+            ("raw", &|timer| in_scope(&|| time(timer, bytes, || raw_to_vec(raw, address, bytes, &raw_stream)))),
             ("cuscope", &|timer| in_scope(&|| time(timer, bytes, || buffer.to_vec().unwrap()))),
             ("cudarc", &|timer| {
                 in_scope(&|| time(timer, bytes, || (cudarc_stream.clone_dtoh(&cudarc_buffer).unwrap(), wait())))
@@ -121,11 +124,11 @@ pub fn first_copy(gpu: &Context, description: &str) {
         }
     } else {
         let buffer = DeviceBuffer::<u8>::zeroed(bytes).unwrap();
-        let address = buffer.device_ptr(&stream).unwrap();
+        let lent_address = (who == "raw").then(|| buffer.device_ptr(&stream).unwrap());
         stream.synchronize().unwrap();
-        match who {
-            "raw" => time_of(|| raw_to_vec(&raw, address, bytes, &stream)),
-            _ => time_of(|| buffer.to_vec().unwrap()),
+        match lent_address {
+            Some(address) => time_of(|| raw_to_vec(&raw, address, bytes, &stream)),
+            None => time_of(|| buffer.to_vec().unwrap()),
         }
     };
     print!("{}", time.as_nanos());

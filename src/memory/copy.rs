@@ -10,7 +10,6 @@ use crate::order::Access::{self, Read, Write};
 use crate::order::{LiveStream, is_capturing, refuse_in_capture};
 use crate::stream::{Operand, Operation, Stream};
 use bytemuck::Pod;
-use smallvec::SmallVec;
 
 /// `CU_DEVICE_ATTRIBUTE_MAX_PITCH`, on every device that CUDA 12 supports.
 const LONGEST_PITCH: usize = i32::MAX as usize;
@@ -123,15 +122,18 @@ pub(super) fn copy<T: Pod>(to: Side<'_, T>, from: Side<'_, T>, rows: Rows, on: &
         (Memory::Device(_), _) | (_, Memory::Device(_)) => Operation::Copy,
         _ => return Err(Error::invalid("both sides of the copy are on the host: copy between their slices")),
     };
-    let operands: SmallVec<[Operand<'_>; 2]> =
-        [to.memory.operand(Write), from.memory.operand(Read)].into_iter().flatten().collect();
+    let operands: &[Operand<'_>] = match (to.memory.operand(Write), from.memory.operand(Read)) {
+        (Some(target), Some(source)) => &[target, source],
+        (Some(only), None) | (None, Some(only)) => &[only],
+        (None, None) => &[],
+    };
     let is_one_run_of_a_slice = operation == Operation::BlockingCopy && rows.count == 1;
     let transfer = transfer_of(to, from, rows.len * size_of::<T>()).filter(|_| is_one_run_of_a_slice);
     if let Some(staging) = transfer.and_then(|transfer| Staging::prepare(transfer, on.context())) {
         // SAFETY: the run fits, and the copy ends before the slice's borrow does. The device's side tracks this use.
-        return on.submit(operation, &operands, |stream| unsafe { staging.copy(stream) });
+        return on.submit(operation, operands, |stream| unsafe { staging.copy(stream) });
     }
-    on.submit(operation, &operands, |stream| {
+    on.submit(operation, operands, |stream| {
         for side in [to, from] {
             if let Memory::Pinned(pages) = side.memory {
                 pages.verify_for(stream.current())?;

@@ -22,7 +22,7 @@ use super::marker::MarkIndex;
 use super::open::OpenStream;
 use super::spoiled::has_any_failed;
 use super::timeline::Timeline;
-use super::uses::{SpareUse, Use, Uses, key_of};
+use super::uses::{SpareUse, Uses, key_of};
 use crate::driver::Current;
 use crate::error::{ContextId, Error, Result, hook};
 use crate::sync::{Lock, MutexGuard};
@@ -211,14 +211,19 @@ impl Usage {
 
     /// The uses that conflict with an access and are not known to be done.
     fn conflicts(&self, access: Access) -> Result<Conflicts> {
-        let uses = self.lock()?;
-        let unfinished = uses.iter(access == Access::Write).filter(|other| !other.is_done(other.conflict_with(access)));
-        let describe = |other: &Use| Conflict {
-            timeline: other.timeline.clone(),
-            stamp: other.conflict_with(access),
-            has_only_read: other.has_only_read(),
-        };
-        Ok(unfinished.map(describe).collect())
+        self.conflicts_except_on(None, access)
+    }
+
+    #[inline]
+    fn conflicts_except_on(&self, except: Option<&OpenStream>, access: Access) -> Result<Conflicts> {
+        let mut found = Conflicts::new();
+        for other in self.lock()?.iter(access == Access::Write) {
+            let stamp = other.conflict_with(access);
+            if !other.is_done(stamp) && except.is_none_or(|stream| !Arc::ptr_eq(&stream.timeline, &other.timeline)) {
+                found.push(Conflict { timeline: other.timeline.clone(), stamp, has_only_read: other.has_only_read() });
+            }
+        }
+        Ok(found)
     }
 
     /// Whether the host may make an access now, as far as we know without asking the driver.
@@ -243,12 +248,9 @@ impl Usage {
 
     /// Blocks until the uses that conflict with an access are done, apart from those on `except`.
     pub fn wait(&self, current: Current<'_>, access: Access, except: Option<&OpenStream>) -> Result<()> {
-        for Conflict { timeline, stamp, has_only_read } in self.conflicts(access)? {
-            if except.is_some_and(|stream| Arc::ptr_eq(&stream.timeline, &timeline)) {
-                continue;
-            }
-            match hook::postpone(|| timeline.wait(current, stamp)) {
-                Err(error) if has_only_read && timeline.is_lost_elsewhere(current, &error) => {}
+        for Conflict { timeline, stamp, has_only_read } in &self.conflicts_except_on(except, access)? {
+            match hook::postpone(|| timeline.wait(current, *stamp)) {
+                Err(error) if *has_only_read && timeline.is_lost_elsewhere(current, &error) => {}
                 answer => answer?,
             }
         }
