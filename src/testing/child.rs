@@ -27,16 +27,18 @@ pub(super) fn run(test: &Test, body: impl FnOnce() -> Option<String>) {
 
     cuscope_sim::cancel_failures();
     failures.extend(unbalanced());
-    if !test.allow_leaks {
-        if !finish_releases(Duration::from_secs(30)) {
-            failures.push("a release is still waiting, for a kernel or a graph capture that did not end".to_owned());
-        }
-        // The simulator also knows other libraries' resources, and ours whose release failed.
-        let leaks =
-            Some(live::describe_all()).filter(|ours| !ours.is_empty()).unwrap_or_else(cuscope_sim::live_resources);
-        failures.extend(some_of("leak", leaks));
+    if !test.allow_leaks && !finish_releases(Duration::from_secs(30)) {
+        failures.push("a release is still waiting, for a kernel or a graph capture that did not end".to_owned());
     }
     failures.extend(some_of("violation", violations(test, runner)));
+    if !test.allow_leaks {
+        failures.extend(some_of("leak", live::describe_all()));
+        // The simulator also knows other libraries' resources, and ours whose release failed. After a fault that is
+        // every resource, so its list would bury the cause of any other failure.
+        if failures.is_empty() {
+            failures.extend(some_of("leak", cuscope_sim::live_resources()));
+        }
+    }
     print!("{FAILURES_BEGIN}{}{FAILURES_END}", failures.join("\n"));
     let _ = std::io::stdout().flush();
 }

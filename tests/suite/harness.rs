@@ -46,6 +46,16 @@ mod bad {
             let _scope = other.enter()?;
             must!(cuMemFree_v2(memory));
         }
+        faults {
+            let stream = Context::primary(0)?.default_stream()?;
+            let _buffer = DeviceBuffer::<u8>::zeroed_in(8, &stream)?;
+            crate::support::kernels::Kernels::load(stream.context())?.fault(&stream)?;
+            stream.synchronize()?;
+        }
+        leaks_and_breaks_a_rule {
+            std::mem::forget(Context::primary(0)?);
+            super::use_a_stale_event();
+        }
         breaks_a_rule_at_exit {
             extern "C" fn handler() {
                 crate::support::cu::code!(cuDevicePrimaryCtxRelease_v2(0));
@@ -202,6 +212,18 @@ mod fails_with_its_cause {
         expects_five_devices: "left: Ok(2)";
         is_noisy: "noise";
     }
+}
+
+#[test]
+fn what_a_fault_kept_from_being_released_is_no_leak() {
+    let (passed, output) = run("bad::faults", "sim");
+    assert!(!passed && output.contains("violation: invalid-access") && !output.contains("leak:"), "{output}");
+}
+
+#[test]
+fn violations_come_before_leaks() {
+    let (_, output) = run("bad::leaks_and_breaks_a_rule", "sim");
+    assert!(output.find("violation: stale-handle").unwrap() < output.find("leak: the context").unwrap(), "{output}");
 }
 
 #[test]
