@@ -50,7 +50,7 @@ mod check;
 mod run;
 
 pub use check::{Finding, FindingKind, Touched, Use, View, check_views};
-pub use memory::{Denied, GlobalMemory, Memory, PlainMemory, Unwritten};
+pub use memory::{Denied, GlobalMemory, Landmark, Memory, PlainMemory, Unwritten};
 pub use program::{Kernel, Module, Parameter, Target, Unsupported, Version};
 pub use run::{Fault, Launch, Outcome};
 pub use syntax::{ParseError, ParseErrorKind};

@@ -6,6 +6,7 @@ use super::queues::Operation;
 use super::state::Model;
 use super::work::Work;
 use crate::check::{Access, Origin, Rows, Serial, ViolationKind};
+use cuscope_ptx::Landmark;
 use std::sync::Arc;
 
 /// Whether a context's kernels may touch an allocation.
@@ -41,7 +42,7 @@ impl Model {
 
     /// Reports an access that is not inside one allocation.
     pub(super) fn report_missing(&mut self, by: &Operation, what: &str, address: Address, len: usize) {
-        let near = self.describe_memory_near(address).map(|memory| format!(", in or next to {memory}"));
+        let near = self.memory_near(address).map(|memory| format!(", from {}", memory.place_of(address)));
         let place = format!("{len} bytes at {address:#x}, which are freed or out of bounds");
         let text = format!("{what} in {} touched {place}{}", by.owner, near.unwrap_or_default());
         self.reports.add(ViolationKind::InvalidAccess, text);
@@ -86,8 +87,8 @@ impl Model {
     }
 
     /// Names the allocation that holds an address or is next to it, even one that has been freed.
-    pub(super) fn describe_memory_near(&self, address: Address) -> Option<String> {
-        self.addresses.describe_near(address, |handle| self.objects.describe(handle))
+    pub(super) fn memory_near(&self, address: Address) -> Option<Landmark> {
+        self.addresses.nearest(address, |handle| self.objects.describe(handle))
     }
 
     /// Notes that the program gives some device memory to a new user, for the work that is queued from now on.

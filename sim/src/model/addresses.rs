@@ -3,6 +3,7 @@
 use super::handle::{Address, AllocationHandle, ContextInstance};
 use super::memory::{Allocation, MemoryKind, PAGE, describe};
 use crate::check::Origin;
+use cuscope_ptx::Landmark;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Device addresses lie above every host address, so that one table can hold both kinds.
@@ -103,12 +104,8 @@ impl AddressSpace {
         last.is_some_and(|(&start, &(size, _))| start + size as Address > address)
     }
 
-    /// Describes the closest allocation, live or freed, if one is near enough for the address to be meant for it.
-    pub fn describe_near(
-        &self,
-        address: Address,
-        describe_live: impl Fn(AllocationHandle) -> String,
-    ) -> Option<String> {
+    /// The closest allocation, live or freed, if one is near enough for the address to be meant for it.
+    pub fn nearest(&self, address: Address, describe_live: impl Fn(AllocationHandle) -> String) -> Option<Landmark> {
         // The host has other memory all around a pinned allocation, and that may even be close to null.
         let near: Address = if address >= DEVICE_BASE / 2 { 1 << 32 } else { PAGE as Address };
         let live = neighbours(&self.allocations, address).map(|(&start, &(len, _))| (start, len));
@@ -117,13 +114,14 @@ impl AddressSpace {
             start.saturating_sub(address).max(address.saturating_sub(start + len as Address))
         };
         let (start, _) = live.chain(freed).min_by_key(distance).filter(|closest| distance(closest) < near)?;
-        match self.freed.get(&start) {
+        let name = match self.freed.get(&start) {
             Some((len, owner, origin)) => {
                 let place = if could_be_on_host(start) { "freed host" } else { "freed device" };
-                Some(describe(place, start, *len, *owner, origin))
+                describe(place, start, *len, *owner, origin)
             }
-            None => self.starting_at(start).map(describe_live),
-        }
+            None => describe_live(self.starting_at(start)?),
+        };
+        Some(Landmark { start, name })
     }
 
     /// Whether device memory ever had this address, or host memory that is known to be freed.

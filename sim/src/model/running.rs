@@ -11,7 +11,7 @@ use super::queues::Operation;
 use super::state::{Model, lock};
 use crate::check::{Access, Footprint, LaunchFacts, Rows, ViolationKind};
 use crate::code::Code;
-use cuscope_ptx::{Denied, Fault, FindingKind, GlobalMemory, Memory, Outcome, Touched, Use, check_views};
+use cuscope_ptx::{Denied, Fault, FindingKind, GlobalMemory, Landmark, Memory, Outcome, Touched, Use, check_views};
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -139,7 +139,8 @@ impl<'a> RunningKernel<'a> {
         let Some(allocation) = model.objects.get(handle).filter(|allocation| allocation.is_mapped) else {
             // A fault has reported the use after free already.
             if !has_faulted {
-                let memory = model.describe_memory_near(start).unwrap_or_else(|| format!("the memory at {start:#x}"));
+                let memory =
+                    model.memory_near(start).map_or_else(|| format!("the memory at {start:#x}"), |near| near.name);
                 let text = format!("race in {owner}: {name}, {}, was still running at the free of {memory}", who());
                 model.reports.add(ViolationKind::Race, text);
             }
@@ -212,7 +213,7 @@ impl GlobalMemory for RunningKernel<'_> {
         Ok(())
     }
 
-    fn describe(&mut self, address: u64) -> Option<String> {
-        lock().describe_memory_near(address)
+    fn nearest(&mut self, address: u64) -> Option<Landmark> {
+        lock().memory_near(address)
     }
 }

@@ -69,7 +69,7 @@ fn a_graphs_memory_cannot_be_used_before_a_replay() -> Result<()> {
     let (_, memory) = rig.capture(|| rig.allocate(4));
     must!(cuMemsetD8Async(memory, 0, 4, rig.raw()));
     assert_eq!(code!(cuStreamSynchronize(rig.raw())), ILLEGAL_ADDRESS);
-    assert_reported(InvalidAccess, &["a copy or fill", "unallocated graph memory"]);
+    assert_reported(InvalidAccess, &["a copy or fill", "from byte 0 of", "unallocated graph memory"]);
     Ok(())
 }
 

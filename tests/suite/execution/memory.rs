@@ -21,7 +21,8 @@ fn a_write_past_an_allocation_faults() -> Result<()> {
     let (mut buffer, made) = rig.zeroes(LEN)?;
     let three_blocks = LaunchConfig::new([3, 1, 1], GRID.block);
     refused(rig.run("fill", three_blocks, args![&mut buffer, 4u32]), &["ILLEGAL_ADDRESS"]);
-    assert_reported(InvalidAccess, &["kernel `fill`", &at(2, 0, "fill's store"), "512 bytes of device memory", &made]);
+    let place = "byte 512 of 512 bytes of device memory";
+    assert_reported(InvalidAccess, &["kernel `fill`", &at(2, 0, "fill's store"), place, &made]);
     Ok(())
 }
 

@@ -17,8 +17,24 @@ pub trait GlobalMemory {
     /// If there is none, or the kernel may not touch it.
     fn with_allocation(&mut self, address: u64, visit: &mut dyn FnMut(Memory<'_>)) -> Result<(), Denied>;
 
-    /// Names the allocation that holds `address`, or held it, or is next to it.
-    fn describe(&mut self, address: u64) -> Option<String>;
+    /// The allocation that holds `address`, or held it, or is next to it.
+    fn nearest(&mut self, address: u64) -> Option<Landmark>;
+}
+
+/// A piece of memory from which a report counts the place of an access.
+#[derive(Debug)]
+pub struct Landmark {
+    /// The address of its first byte.
+    pub start: u64,
+    /// What a report calls it.
+    pub name: String,
+}
+
+impl Landmark {
+    /// Says which of its bytes an address is. The number may be negative, or past the end.
+    pub fn place_of(&self, address: u64) -> String {
+        format!("byte {} of {}", address.wrapping_sub(self.start) as i64, self.name)
+    }
 }
 
 /// Why a kernel cannot have an allocation.

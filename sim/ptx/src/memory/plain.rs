@@ -1,6 +1,6 @@
 //! Global memory for a kernel that is run with no driver.
 
-use super::{Denied, GlobalMemory, Memory, Storage};
+use super::{Denied, GlobalMemory, Landmark, Memory, Storage};
 
 /// The distance between the starts of two allocations.
 const SPACING: u64 = 1 << 40;
@@ -41,7 +41,8 @@ impl GlobalMemory for PlainMemory {
         Ok(())
     }
 
-    fn describe(&mut self, address: u64) -> Option<String> {
-        Some(format!("{} bytes at {:#x}", self.near(address)?.bytes.len(), address - address % SPACING))
+    fn nearest(&mut self, address: u64) -> Option<Landmark> {
+        let start = address.checked_add(SPACING / 2)? / SPACING * SPACING;
+        Some(Landmark { start, name: format!("{} bytes at {start:#x}", self.near(start)?.bytes.len()) })
     }
 }

@@ -7,6 +7,7 @@ use super::special::coordinates;
 use super::step::Runner;
 use crate::check::{Finding, FindingKind, Object, Origin, Thread};
 use crate::lanes::Lanes;
+use crate::memory::Landmark;
 use crate::program::{FRAMES_START, LOCAL_WINDOW, Module, Op, PARAMETERS_START, Pc, SHARED_WINDOW, Source, Space};
 use std::collections::hash_map::Entry;
 
@@ -51,7 +52,7 @@ impl Grid<'_> {
     pub fn describe(&mut self, object: Object) -> String {
         match object {
             Object::Allocation(start) => {
-                self.global.describe(start).unwrap_or_else(|| format!("the memory at {start:#x}"))
+                self.global.nearest(start).map_or_else(|| format!("the memory at {start:#x}"), |memory| memory.name)
             }
             Object::Data(index) => self.module.data.variables[index].describe(),
             Object::Shared(index) => self.module.shared.variables[index].describe(),
@@ -89,14 +90,13 @@ impl<'a> Runner<'_, 'a> {
             return;
         }
         let address = access.addresses[lanes.first().unwrap_or(0)];
-        let place = match self.variable_near(address) {
-            Some((object, start)) => {
-                format!("byte {} of {}", address.wrapping_sub(start) as i64, self.grid.describe(object))
-            }
-            None => match self.grid.global.describe(address) {
-                Some(allocation) => format!("{address:#x}, in or next to {allocation}"),
-                None => format!("{address:#x}, which is near no allocation"),
-            },
+        let nearest = match self.variable_near(address) {
+            Some((object, start)) => Some(Landmark { start, name: self.grid.describe(object) }),
+            None => self.grid.global.nearest(address),
+        };
+        let place = match nearest {
+            Some(memory) => memory.place_of(address),
+            None => format!("{address:#x}, which is near no allocation"),
         };
         self.report_here(
             kind,

@@ -17,12 +17,13 @@ fn is_misaligned(case: Case, words: &[&str]) {
 #[test]
 fn a_global_read_past_the_end_names_the_first_thread_outside() {
     let case = kernel("ld.global.u32 r0, [mine + «800|768»]; // here").threads(64);
-    is_illegal(case, &["thread (56, 0, 0)", "a read of 4 bytes is out of bounds", "1024 bytes at"]);
+    is_illegal(case, &["thread (56, 0, 0)", "a read of 4 bytes is out of bounds", "byte 1024 of 1024 bytes at"]);
 }
 
 #[test]
 fn a_global_write_before_the_start() {
-    is_illegal(kernel("st.global.u8 [b + «-1|0»], 1; // here"), &["a write of 1 bytes is out of bounds"]);
+    let case = kernel("st.global.u8 [b + «-1|0»], 1; // here");
+    is_illegal(case, &["a write of 1 bytes is out of bounds", "byte -1 of 1024 bytes at"]);
 }
 
 #[test]

@@ -14,7 +14,9 @@
 //! `«wrong|right»` makes twins of a kernel: one has a mistake, and the other must be silent. A finding must be at
 //! the line that ends in `// here`. In its expected words, `THERE` stands for the line that ends in `// there`.
 
-use cuscope_ptx::{Denied, Fault, FindingKind, GlobalMemory, Launch, Memory, Module, Outcome, PlainMemory, View};
+use cuscope_ptx::{
+    Denied, Fault, FindingKind, GlobalMemory, Landmark, Launch, Memory, Module, Outcome, PlainMemory, View,
+};
 use std::ops::Range;
 
 pub const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
@@ -174,8 +176,8 @@ impl GlobalMemory for Denying {
         }
     }
 
-    fn describe(&mut self, address: u64) -> Option<String> {
-        self.plain.describe(address)
+    fn nearest(&mut self, address: u64) -> Option<Landmark> {
+        self.plain.nearest(address)
     }
 }
 
