@@ -11,6 +11,7 @@
 //! | `default-stream` | is cudarc's, on the target's default stream |
 //! | `new-stream` | is cudarc's, on a stream with a handle of its own: a control that must find nothing stale |
 //! | `unordered` | is put on an unrelated stream on purpose: a control that shows that stale elements are seen |
+//! | `dropped-source` | is as in `new-stream`, but at the end the source is dropped behind one more copy: a true race |
 
 mod common;
 
@@ -18,7 +19,7 @@ use common::{ROUNDS, SAMPLE, arguments, keep_busy, two_contexts};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DriverError, result};
 
 fn main() -> Result<(), DriverError> {
-    let (case, len) = arguments(&["default-stream", "new-stream", "unordered"]);
+    let (case, len) = arguments(&["default-stream", "new-stream", "unordered", "dropped-source"]);
     let (first, second) = two_contexts()?;
     let unrelated = if case == "unordered" { Some(first.new_stream()?) } else { None };
     let stream = if case == "default-stream" { second.default_stream() } else { second.new_stream()? };
@@ -45,6 +46,14 @@ fn main() -> Result<(), DriverError> {
     }
     let rounds = stale.iter().filter(|&&count| count > 0).count();
     println!("{case}: stale elements in {rounds} of {ROUNDS} rounds: {stale:?} of the {SAMPLE} read in each");
+
+    if case == "dropped-source" {
+        // cudarc notes this read on the source's stream, so the free does not wait for the copy.
+        stream.memcpy_dtod(&source, &mut target)?;
+        first.bind_to_thread()?;
+        drop(source);
+        second.synchronize()?;
+    }
 
     // This program is about the copy. `cudarc_drop` shows what happens if a slice's context is not current here.
     drop(target);
