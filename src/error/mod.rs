@@ -41,7 +41,8 @@ pub enum Error {
 
     /// The driver's library could not be loaded.
     #[error(
-        "no CUDA driver could be loaded ({reason}): install the NVIDIA driver, or put its library on the search path"
+        "no CUDA driver could be loaded ({reason}): install the NVIDIA driver, or put its library on the search path; \
+         with no GPU, start the program with `cuscope-sim run`"
     )]
     #[non_exhaustive]
     DriverNotFound {
