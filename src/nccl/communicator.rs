@@ -42,7 +42,7 @@ struct UsersHandle {
 impl Drop for UsersHandle {
     fn drop(&mut self) {
         // Its peers would wait for it until their time limit.
-        if std::thread::panicking() && Arc::strong_count(&self.rank.failure) > 1 {
+        if std::thread::panicking() && self.rank.has_peers_in_this_process() {
             self.rank.fail("its thread has panicked");
         }
     }

@@ -8,7 +8,6 @@ use super::rank::Rank;
 use crate::context::Context;
 use crate::driver::wait_for_passes;
 use crate::error::Error;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// The time limit of a group that is all in this process, where no rank will call any more.
@@ -18,12 +17,12 @@ const LONGEST_ABORT: Duration = Duration::from_secs(2);
 
 pub(super) fn end_collectives() {
     let (Ok(ranks), since) = (failure::ranks(), Instant::now()) else { return };
-    for rank in ranks.iter().filter(|rank| Arc::strong_count(&rank.failure) > 1) {
+    for rank in ranks.iter().filter(|rank| rank.has_peers_in_this_process()) {
         rank.set_time_limit(rank.time_limit().min(LIMIT_WITH_NO_CALLERS));
     }
     let contexts = Context::all();
     let is_busy = |rank: &Rank| {
-        let context = contexts.iter().find(|context| context.id() == rank.context);
+        let context = rank.context_among(&contexts);
         context.is_some_and(|context| context.run(|current| rank.collectives.poll(current)) == Ok(false))
     };
     let mut has_waited = false;

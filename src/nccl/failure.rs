@@ -80,7 +80,7 @@ fn mark(rank: &Rank, error: Error, current: Current<'_>, contexts: &[Context], r
     let failure = Failure { error, handle: rank.users_handle.clone() };
     let is_idle = |rank: &Rank| rank.collectives.poll(current) == Ok(true);
     let _marking = ALL_FAILURES.begin(&failure)?;
-    let own = contexts.iter().find(|context| context.id() == rank.context);
+    let own = rank.context_among(contexts);
     let _marking_own = own.map(|own| own.streams().failures.begin(&failure)).transpose()?;
     rank.collectives.spoil(&failure.error);
     if is_idle(rank) {

@@ -116,6 +116,15 @@ impl Rank {
         Ok(())
     }
 
+    /// Whether it came from `Communicator::all` with other ranks that still exist. Only those share their failure.
+    pub fn has_peers_in_this_process(&self) -> bool {
+        Arc::strong_count(&self.failure) > 1
+    }
+
+    pub fn context_among<'a>(&self, contexts: &'a [Context]) -> Option<&'a Context> {
+        contexts.iter().find(|context| context.id() == self.context)
+    }
+
     pub fn stop_the_watcher(&self) -> Result<()> {
         self.watching.lock().map(|_watcher_is_out| self.is_released.store(true, SeqCst))
     }
