@@ -23,9 +23,7 @@ fn start_and_watch_the_exit() -> Result<Context> {
             eprintln!("the exit waited until it gave up");
         }
     }
-    cu::must!(cuInit(0));
-    // SAFETY: the handler is a plain function.
-    assert_eq!(unsafe { libc::atexit(after_cuscopes_handler) }, 0);
+    run_late_at_exit(after_cuscopes_handler);
     let gpu = Context::primary(0);
     // SAFETY: the handler is a plain function.
     assert_eq!(unsafe { libc::atexit(before_cuscopes_handler) }, 0);

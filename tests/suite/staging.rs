@@ -187,9 +187,7 @@ fn a_copy_stops_at_the_exit() -> Result<()> {
             eprintln!("{made} driver calls began after cuscope's exit handler had returned");
         }
     }
-    cu::must!(cuInit(0));
-    // SAFETY: the handler is a plain function.
-    assert_eq!(unsafe { libc::atexit(after_cuscopes_handler) }, 0);
+    run_late_at_exit(after_cuscopes_handler);
     set_copy_threads(3);
     let gpu = Context::primary(0)?;
     let (kernels, buffer) = (Kernels::load(&gpu)?, DeviceBuffer::<u8>::zeroed_in(2 * BYTES, &gpu)?);

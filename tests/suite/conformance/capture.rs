@@ -3,9 +3,9 @@
 use super::*;
 use std::ptr::null;
 
-const GLOBAL: i32 = 0;
+pub(super) const GLOBAL: i32 = 0;
 const THREAD_LOCAL: i32 = 1;
-const RELAXED: i32 = 2;
+pub(super) const RELAXED: i32 = 2;
 
 /// Checks what a call answers during a capture, and then what ending the capture answers.
 macro_rules! in_capture {

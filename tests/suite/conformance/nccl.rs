@@ -1,5 +1,6 @@
 //! NCCL's answers. On a GPU, each rank is a process.
 
+use super::capture::{GLOBAL, RELAXED};
 use super::*;
 use crate::support::nccl::*;
 use crate::support::ranks::{Rank, ranks, stay_on_loopback};
@@ -108,8 +109,8 @@ conformance! {
         enter_primary();
         let (destroyed, finalized, stream) = (alone(0), alone(0), foreign::stream());
         let during_a_capture = |work: &dyn Fn()| {
-            must!(cuStreamBeginCapture_v2(stream, 0));
-            let mut mode = 2;
+            must!(cuStreamBeginCapture_v2(stream, GLOBAL));
+            let mut mode = RELAXED;
             must!(cuThreadExchangeStreamCaptureMode(&mut mode));
             work();
             must!(cuThreadExchangeStreamCaptureMode(&mut mode));

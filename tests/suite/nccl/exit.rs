@@ -30,9 +30,7 @@ fn pair_that_must_be_idle_at_exit() -> Result<Vec<(Communicator, Stream, DeviceB
             }
         }
     }
-    cu::must!(cuInit(0));
-    // SAFETY: the handler is a plain function.
-    assert_eq!(unsafe { libc::atexit(after_cuscopes_handler) }, 0);
+    run_late_at_exit(after_cuscopes_handler);
     let equip = |communicator: Communicator| {
         let stream = Stream::new_in(communicator.context())?;
         STREAMS.lock().unwrap().push(stream.clone());
@@ -78,9 +76,7 @@ fn no_collective_begins_in_a_later_exit_handler() -> Result<()> {
         assert_eq!([summed.err(), Communicator::all(&[gpu]).err()], [Some(Error::ShutDown), Some(Error::ShutDown)]);
         communicator.close().unwrap();
     }
-    cu::must!(cuInit(0));
-    // SAFETY: the handler is a plain function.
-    assert_eq!(unsafe { libc::atexit(after_cuscopes_handler) }, 0);
+    run_late_at_exit(after_cuscopes_handler);
     *COMMUNICATOR.lock().unwrap() = Communicator::all(&[Context::primary(0)?])?.pop();
     Ok(())
 }

@@ -134,3 +134,10 @@ pub fn limit_address_space(spare: u64) -> impl Sized {
     set(libc::rlimit { rlim_cur: before.rlim_cur.min(used_kib * 1024 + spare), ..before });
     scopeguard::guard(before, set)
 }
+
+/// Has the exit run `handler` after cuscope's own and before the driver's. Call it before cuscope starts the driver.
+pub fn run_late_at_exit(handler: extern "C" fn()) {
+    cu::must!(cuInit(0));
+    // SAFETY: the handler is a plain function.
+    assert_eq!(unsafe { libc::atexit(handler) }, 0);
+}
