@@ -1,13 +1,14 @@
 //! Device memory as bytes: getting it for a stream, and giving it back.
 
 use super::HeldPlace;
-use super::free_list::Shard;
+use super::free_list::{IdleBlock, Shard};
+use super::size_class::SizeClass;
 use super::temporaries::Lease;
 use crate::context::{Block, Context, DeviceBlock, Request};
 use crate::driver::ContextRef;
 use crate::driver::{Current, DevicePtr};
 use crate::error::{Error, Result};
-use crate::order::{Access, SpareUse, Stamp, Usage};
+use crate::order::{Access, Stamp, Usage};
 use crate::release::{self, AutoRelease, Blocking, LeakRecord, Progress, Release};
 use crate::stream::{Operand, Operation, Resource, Stream};
 use crate::util::KeptAlive;
@@ -17,8 +18,8 @@ use std::sync::{Arc, OnceLock};
 #[derive(Clone)]
 pub(super) enum Source {
     Context(Stream, DeviceBlock),
-    /// A `BufferPool`, which files the block under this size.
-    BufferPool(Arc<Shard>, DeviceBlock, usize),
+    /// A `BufferPool`, which files the block under this class.
+    BufferPool(Arc<Shard>, DeviceBlock, SizeClass),
     /// Nowhere: it is other code's memory, or there is none.
     Borrowed(Stream, DevicePtr),
     /// Nowhere: it is a variable of a module, which this keeps loaded.
@@ -101,14 +102,23 @@ fn allocate_after_making_room(stream: &Stream, bytes: usize, shortage: Error) ->
 impl Allocation {
     /// Takes memory that the work queued on its stream so far may still write.
     #[inline(always)]
-    pub(super) fn new(source: Source, spare: Option<SpareUse>) -> Self {
+    pub(super) fn new(source: Source) -> Self {
         let address = match source {
             Source::Context(_, block) | Source::BufferPool(_, block, _) => block.address(),
             Source::Borrowed(_, address) | Source::Variable(_, address, _) | Source::Capture(_, address, _) => address,
         };
-        let mut this = Self { address, usage: Usage::default(), source, parked_at: None, shared: OnceLock::new() };
-        this.usage.begin_on(this.source.stream().open(), spare);
-        this
+        let usage = Usage::beginning_on(source.stream().open(), None);
+        Self { address, usage, source, parked_at: None, shared: OnceLock::new() }
+    }
+
+    /// Like [`Self::new`], for a block that was idle in a pool.
+    ///
+    /// The source is made last, so that the compiler writes it in place. Copying it would cost a warm pool a quarter.
+    #[inline(always)]
+    pub(super) fn of_idle_block(shard: Arc<Shard>, IdleBlock { block, spare }: IdleBlock, class: SizeClass) -> Self {
+        let usage = Usage::beginning_on(shard.stream.open(), spare);
+        let source = Source::BufferPool(shard, block, class);
+        Self { address: block.address(), usage, source, parked_at: None, shared: OnceLock::new() }
     }
 
     /// A variable of a module. `usage` is the shared record of all the module's variables.
@@ -191,7 +201,7 @@ impl Allocation {
     /// Gives the block back to its `BufferPool`, if it has one with room, and says whether it did.
     #[inline]
     fn return_to_pool(&mut self) -> bool {
-        matches!(&self.source, Source::BufferPool(shard, block, size) if shard.put(*block, *size, &mut self.usage))
+        matches!(&self.source, Source::BufferPool(shard, block, class) if shard.put(*block, *class, &mut self.usage))
     }
 
     /// Whether this is a plain allocation. Peer access applies to those, and not to pool memory.

@@ -1,10 +1,11 @@
 //! `DeviceBuffer`, and the ways to make one.
 
 use super::allocation::{Allocation, Source, allocate};
+use super::size_class::SizeClass;
 use super::{DeviceView, DeviceViewMut, HeldPlace, Place, PlaceKind, size_in_bytes, temporaries};
 use crate::driver::DevicePtr;
 use crate::error::{Error, Result};
-use crate::order::{Access, SpareUse, is_capturing};
+use crate::order::{Access, is_capturing};
 use crate::release::{AutoRelease, LeakRecord};
 use crate::stream::{Operation, Stream};
 use bytemuck::Pod;
@@ -93,24 +94,27 @@ impl<T: Pod> DeviceBuffer<T> {
             return Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(owner)));
         }
         let leak_record = LeakRecord::before::<Allocation>(owner);
-        // Each arm makes the buffer itself. Passing them all through one value would cost a warm pool a tenth in copies.
+        // Each arm makes the buffer itself. Passing them all through one value would slow a warm pool with copies.
         match place {
-            HeldPlace::Pool(shard) => match shard.take_idle(bytes)? {
-                (Some(block), spare) => Ok(Self::of_block(shard.into_source(block, bytes), spare, len, leak_record)),
-                (None, spare) => Ok(Self::of_block(shard.allocate(bytes)?, spare, len, leak_record)),
-            },
+            HeldPlace::Pool(shard) => {
+                shard.check()?;
+                let class = SizeClass::of(bytes);
+                match shard.take_idle(class) {
+                    Some(idle) => Ok(Self::of_block(Allocation::of_idle_block(shard, idle, class), len, leak_record)),
+                    None => Ok(Self::of_block(Allocation::new(shard.allocate(bytes)?), len, leak_record)),
+                }
+            }
             HeldPlace::Context(_) | HeldPlace::Stream(_) => {
                 let stream = place.into_stream()?;
                 let block = allocate(&stream, bytes)?;
-                Ok(Self::of_block(Source::Context(stream, block), None, len, leak_record))
+                Ok(Self::of_block(Allocation::new(Source::Context(stream, block)), len, leak_record))
             }
         }
     }
 
     #[inline(always)]
     #[track_caller]
-    fn of_block(source: Source, spare: Option<SpareUse>, len: usize, leak_record: LeakRecord) -> Self {
-        let allocation = Allocation::new(source, spare);
+    fn of_block(allocation: Allocation, len: usize, leak_record: LeakRecord) -> Self {
         // The block may be one that we kept, which the driver knows only as its first user's.
         #[cfg(feature = "sim")]
         cuscope_sim::reuse_memory(allocation.address.0, len * size_of::<T>(), std::panic::Location::caller());
@@ -147,7 +151,7 @@ impl<T: Pod> DeviceBuffer<T> {
             )));
         }
         stream.context().run(|_| Ok(()))?;
-        let allocation = Allocation::new(Source::Borrowed(stream.clone(), DevicePtr(address)), None);
+        let allocation = Allocation::new(Source::Borrowed(stream.clone(), DevicePtr(address)));
         Ok(Self::new(allocation, len, LeakRecord::after::<Allocation>(stream.context().id())))
     }
 

@@ -7,6 +7,7 @@
 //! more than one shard: looking for a block that one's own lacks, and keeping one for which its quota has no room.
 
 use super::allocation::{Allocation, Source, allocate, allocate_once};
+use super::size_class::SizeClass;
 use crate::context::{DeviceBlock, KeepsMemory};
 use crate::driver::driver;
 use crate::error::Result;
@@ -15,7 +16,6 @@ use crate::release::{self, Blocking};
 use crate::stream::{Operation, Stream};
 use crate::sync::{Lock, MutexGuard};
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -42,36 +42,33 @@ pub struct Shard {
 /// Blocks whose every use comes before what is queued on the stream from now on.
 #[derive(Default)]
 struct Idle {
-    by_size: BTreeMap<usize, Vec<DeviceBlock>>,
-    /// Each new buffer takes one, with or without a block, so there are never more than the most buffers at once.
-    spares: Vec<SpareUse>,
+    /// It grows to the largest class that has been kept.
+    by_class: Vec<Vec<IdleBlock>>,
     bytes: usize,
     quota: usize,
 }
 
-type AllShards<'a> = SmallVec<[MutexGuard<'a, Idle>; SHARDS]>;
-
-/// Rounds a size up by at most an eighth, or to 512, so that similar sizes share blocks.
-#[inline]
-fn block_size(bytes: usize) -> usize {
-    let step = (1 << bytes.ilog2().saturating_sub(3)).max(512);
-    (bytes + (step - 1)) & !(step - 1)
+/// A block, with what its last buffer has left for the next.
+pub(super) struct IdleBlock {
+    pub block: DeviceBlock,
+    pub spare: Option<SpareUse>,
 }
+
+type AllShards<'a> = SmallVec<[MutexGuard<'a, Idle>; SHARDS]>;
 
 fn idle_bytes_in(all: &AllShards<'_>) -> usize {
     all.iter().map(|idle| idle.bytes).sum()
 }
 
-/// Takes out blocks of sizes other than `except`, until at most `keep` bytes are left.
-fn evict(all: &mut AllShards<'_>, keep: usize, except: Option<usize>) -> Vec<DeviceBlock> {
+/// Takes out blocks of classes other than `except`, until at most `keep` bytes are left.
+fn evict(all: &mut AllShards<'_>, keep: usize, except: Option<SizeClass>) -> Vec<DeviceBlock> {
     let (mut left, mut evicted) = (idle_bytes_in(all), Vec::new());
-    for Idle { by_size, bytes, .. } in all.iter_mut().map(|idle| &mut **idle) {
-        for (&size, blocks) in by_size.iter_mut().filter(|(size, _)| Some(**size) != except) {
+    for idle in all {
+        for class in SizeClass::first(idle.by_class.len()).filter(|&class| Some(class) != except) {
             while left > keep
-                && let Some(block) = blocks.pop()
+                && let Some(IdleBlock { block, .. }) = idle.pop(class)
             {
-                *bytes -= size;
-                left -= size;
+                left -= class.bytes();
                 evicted.push(block);
             }
         }
@@ -90,16 +87,19 @@ fn raise_quota(all: &mut AllShards<'_>, index: usize, limit: usize) {
 }
 
 impl Idle {
-    #[inline]
-    fn push(&mut self, size: usize, block: DeviceBlock) {
-        self.bytes += size;
-        self.by_size.entry(size).or_default().push(block);
+    #[inline(always)]
+    fn push(&mut self, class: SizeClass, block: IdleBlock) {
+        if self.by_class.len() <= class.index() {
+            self.by_class.resize_with(class.index() + 1, Vec::new);
+        }
+        self.bytes += class.bytes();
+        self.by_class[class.index()].push(block);
     }
 
     #[inline(always)]
-    fn pop(&mut self, size: usize) -> Option<DeviceBlock> {
-        let block = self.by_size.get_mut(&size)?.pop()?;
-        self.bytes -= size;
+    fn pop(&mut self, class: SizeClass) -> Option<IdleBlock> {
+        let block = self.by_class.get_mut(class.index())?.pop()?;
+        self.bytes -= class.bytes();
         Some(block)
     }
 }
@@ -110,33 +110,30 @@ impl Shard {
         self.list.upgrade().map_or_else(|| self.clone(), |list| list.shard_of_this_thread().clone())
     }
 
-    /// A block for `bytes`, which is not zero, if this shard has one.
+    /// A warm pool makes no allocation, but must still fail as one would: after a reset, and in a capture.
     #[inline(always)]
-    pub(super) fn take_idle(&self, bytes: usize) -> Result<(Option<DeviceBlock>, Option<SpareUse>)> {
-        // A warm pool makes no allocation, but must still fail as one would: after a reset, and in a capture.
+    pub(super) fn check(&self) -> Result<()> {
         if self.stream.open().progress().is_shared() {
-            self.stream.submit(Operation::Allocate, &[], |_| Ok(()))?;
+            self.stream.submit(Operation::Allocate, &[], |_| Ok(()))
         } else {
-            self.stream.context().context_ref().verify(driver()?)?;
+            self.stream.context().context_ref().verify(driver()?)
         }
-        let mut idle = self.idle.lock()?;
-        Ok((idle.pop(block_size(bytes)), idle.spares.pop()))
     }
 
     #[inline(always)]
-    pub(super) fn into_source(self: Arc<Self>, block: DeviceBlock, bytes: usize) -> Source {
-        Source::BufferPool(self, block, block_size(bytes))
+    pub(super) fn take_idle(&self, class: SizeClass) -> Option<IdleBlock> {
+        self.idle.lock().ok()?.pop(class)
     }
 
     /// For when [`Self::take_idle`] has found nothing: takes another shard's block, or a new one.
     #[cold]
     pub(super) fn allocate(self: Arc<Self>, bytes: usize) -> Result<Source> {
-        let size = block_size(bytes);
-        let from_any_shard =
-            |list: Arc<FreeList>| list.shards.iter().find_map(|shard| shard.idle.lock().ok()?.pop(size));
-        if let Some(block) = self.list.upgrade().and_then(from_any_shard) {
-            return Ok(self.into_source(block, bytes));
+        let class = SizeClass::of(bytes);
+        let from_any_shard = |list: Arc<FreeList>| list.shards.iter().find_map(|shard| shard.take_idle(class));
+        if let Some(IdleBlock { block, .. }) = self.list.upgrade().and_then(from_any_shard) {
+            return Ok(Source::BufferPool(self, block, class));
         }
+        let size = class.bytes();
         let block = match allocate_once(&self.stream, size) {
             // Without the rounding, which could be what does not fit. A block of such a size is not kept.
             Err(error) if error.is_out_of_memory() && bytes != size => {
@@ -145,22 +142,19 @@ impl Shard {
             Err(error) if error.is_out_of_memory() => allocate(&self.stream, size)?,
             block => block?,
         };
-        Ok(self.into_source(block, bytes))
+        Ok(Source::BufferPool(self, block, class))
     }
 
     /// Keeps a block if the limit allows, and says whether it did. If so, its record of uses is needed no more.
     #[inline]
-    pub(super) fn put(&self, block: DeviceBlock, size: usize, usage: &mut Usage) -> bool {
+    pub(super) fn put(&self, block: DeviceBlock, class: SizeClass, usage: &mut Usage) -> bool {
         let Ok(mut idle) = self.idle.lock() else { return false };
-        if size <= idle.quota - idle.bytes {
-            idle.push(size, block);
-            if let Some(spare) = usage.take_spare(self.stream.open()) {
-                idle.spares.push(spare);
-            }
+        if class.bytes() <= idle.quota - idle.bytes {
+            idle.push(class, IdleBlock { block, spare: usage.take_spare(self.stream.open()) });
             return true;
         }
         drop(idle);
-        self.list.upgrade().is_some_and(|list| list.put_beyond_quota(self.index, block, size))
+        self.list.upgrade().is_some_and(|list| list.put_beyond_quota(self.index, block, class))
     }
 }
 
@@ -194,15 +188,15 @@ impl FreeList {
     }
 
     #[cold]
-    fn put_beyond_quota(&self, index: usize, block: DeviceBlock, size: usize) -> bool {
+    fn put_beyond_quota(&self, index: usize, block: DeviceBlock, class: SizeClass) -> bool {
         let Ok(mut all) = self.lock_all() else { return false };
         let limit = self.limit.load(Relaxed);
-        let Some(room) = limit.checked_sub(size) else { return false };
+        let Some(room) = limit.checked_sub(class.bytes()) else { return false };
         // Blocks of other sizes make way, since this is the size that the program uses now.
-        let evicted = evict(&mut all, room, Some(size));
+        let evicted = evict(&mut all, room, Some(class));
         let fits = idle_bytes_in(&all) <= room;
         if fits {
-            all[index].push(size, block);
+            all[index].push(class, IdleBlock { block, spare: None });
             raise_quota(&mut all, index, limit);
         }
         drop(all);
@@ -229,7 +223,7 @@ impl FreeList {
 
     /// Makes blocks into allocations that belong to no pool, for the release path.
     fn owning(&self, blocks: Vec<DeviceBlock>) -> impl Iterator<Item = Allocation> {
-        blocks.into_iter().map(|block| Allocation::new(Source::Context(self.stream().clone(), block), None))
+        blocks.into_iter().map(|block| Allocation::new(Source::Context(self.stream().clone(), block)))
     }
 
     pub fn dispose(&self, blocks: Vec<DeviceBlock>) {
@@ -250,19 +244,5 @@ impl KeepsMemory for FreeList {
             Blocking::Allowed => self.close(blocks)?,
         }
         Ok(found_any)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::block_size;
-
-    #[test]
-    fn blocks_are_large_enough_and_waste_little() {
-        for bytes in (0..63).flat_map(|shift| [(1usize << shift), (1 << shift) + 1, (2 << shift) - 1]) {
-            let size = block_size(bytes);
-            assert!(size >= bytes && size - bytes <= (bytes / 8).max(511), "{bytes} -> {size}");
-            assert_eq!(block_size(size), size);
-        }
     }
 }

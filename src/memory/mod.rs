@@ -14,6 +14,7 @@ mod place;
 mod pool;
 mod rows;
 mod sides;
+mod size_class;
 mod staging;
 mod temporaries;
 mod view;

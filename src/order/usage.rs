@@ -172,8 +172,8 @@ impl Usage {
 
     /// For memory that was just allocated on `stream`: notes that the work queued there so far may write it.
     #[inline(always)]
-    pub fn begin_on(&mut self, stream: &OpenStream, spare: Option<SpareUse>) {
-        self.own.get_mut().begin_on(stream, spare);
+    pub fn beginning_on(stream: &OpenStream, spare: Option<SpareUse>) -> Self {
+        Self { own: Lock::new(Uses::beginning_on(stream, spare)), shared: OnceLock::new() }
     }
 
     /// For memory that is given up: takes out the entry of `stream`, for the next record that begins on that.

@@ -119,18 +119,20 @@ struct ManyReaders {
 }
 
 impl Uses {
-    /// For a list that is empty. `spare` is of the same stream.
+    /// `spare` is of the same stream.
     #[inline(always)]
-    pub fn begin_on(&mut self, stream: &OpenStream, spare: Option<SpareUse>) {
+    pub fn beginning_on(stream: &OpenStream, spare: Option<SpareUse>) -> Self {
         let timeline = spare.map_or_else(|| stream.timeline.clone(), |spare| spare.0);
         let stamp = stream.progress().note_work();
-        self.few.push(Use { timeline, last: stamp, last_write: stamp, follows_all_writes: true, mark: None });
+        let mut few = SmallVec::new();
+        few.push(Use { timeline, last: stamp, last_write: stamp, follows_all_writes: true, mark: None });
+        Self { few, many: None, visits: Visits::default(), was_whole_at: RangeCount::default() }
     }
 
     #[inline(always)]
     pub fn take_spare(&mut self, stream: &OpenStream) -> Option<SpareUse> {
         self.few.last_mut().filter(|last| last.key() == key_of(&stream.timeline))?.hold(None);
-        // Keeping the whole entry would need no `unsafe`, but its copies cost a warm pool a tenth of its time.
+        // Keeping the whole entry would need no `unsafe`, but its copies would cost a warm pool a quarter.
         let own = ManuallyDrop::new(self.few.pop()?);
         // SAFETY: `own` is never dropped, so this moves its reference out. It has no mark, and so owns nothing else.
         Some(SpareUse(unsafe { std::ptr::read(&own.timeline) }))
