@@ -1,8 +1,9 @@
 //! Copies between ordinary host memory and a device, each with the allocation of its target.
 
 use crate::Libraries;
-use crate::measure::{Timer, is_wanted, row, time_of};
+use crate::measure::{Contender, Timer, is_wanted, row, time_of};
 use crate::raw::{Raw, call};
+use cudarc::driver::CudaContext;
 use cuscope::{Context, DeviceBuffer, Stream};
 use std::process::Command;
 
@@ -51,15 +52,15 @@ pub fn run(libraries: &Libraries) {
                 assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
                 timer.report(String::from_utf8(output.stdout).unwrap().parse().unwrap());
             };
-            row(
-                &format!("a process's first `{direction}`, {}", name_of(bytes)),
-                1,
-                &[1],
-                &[
-                    ("raw", &|timer| in_a_new_process(timer, "raw")),
-                    ("cuscope", &|timer| in_a_new_process(timer, "cuscope")),
-                ],
-            );
+            let contenders: [Contender<'_>; 4] = [
+                ("raw", &|timer| in_a_new_process(timer, "raw")),
+                ("cuscope", &|timer| in_a_new_process(timer, "cuscope")),
+                ("cuscope, after a copy of no elements", &|timer| in_a_new_process(timer, "rehearsed")),
+                ("cudarc", &|timer| in_a_new_process(timer, "cudarc")),
+            ];
+            // Only in the shortest of these copies does it show that a library's code runs for the first time.
+            let count = if direction == "to_vec" && bytes < MIB { 4 } else { 2 };
+            row(&format!("a process's first `{direction}`, {}", name_of(bytes)), 1, &[1], &contenders[..count]);
         }
     }
 }
@@ -122,8 +123,17 @@ pub fn first_copy(gpu: &Context, description: &str) {
             "raw" => time_of(|| raw_from_slice(&raw, &values, &stream)),
             _ => time_of(|| DeviceBuffer::from_slice(&values).unwrap()),
         }
+    } else if who == "cudarc" {
+        let stream = CudaContext::new(0).unwrap().new_stream().unwrap();
+        let buffer = stream.alloc_zeros::<u8>(bytes).unwrap();
+        stream.synchronize().unwrap();
+        time_of(|| (stream.clone_dtoh(&buffer).unwrap(), stream.synchronize().unwrap()))
     } else {
         let buffer = DeviceBuffer::<u8>::zeroed(bytes).unwrap();
+        if who == "rehearsed" {
+            // This runs cuscope's code for a copy, and not the driver's.
+            DeviceBuffer::<u8>::zeroed(0).unwrap().to_vec().unwrap();
+        }
         let lent_address = (who == "raw").then(|| buffer.device_ptr(&stream).unwrap());
         stream.synchronize().unwrap();
         match lent_address {
