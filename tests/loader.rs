@@ -280,3 +280,33 @@ fn a_library_that_is_no_usable_nccl_says_what_to_install() {
     }
     assert!(answer(simulator()).contains("[2 ranks]"));
 }
+
+#[test]
+#[ignore = "other tests run it"]
+fn program_that_joins_for_ever() {
+    let _ended_by_the_exit = cuscope::nccl::Communicator::all(&[Context::primary(0).unwrap()]);
+    std::thread::sleep(std::time::Duration::from_secs(60));
+}
+
+#[track_caller]
+fn assert_nccl_is_idle_at_an_exit_in(step: &str) {
+    let nccl = build_library(&format!("nccl-{step}"), "libnccl.so.2", include_str!("fixtures/joining_nccl.rs"));
+    let search_path = std::env::join_paths([&nccl, simulator()]).unwrap();
+    let (stdout, _) = run_program("program_that_joins_for_ever", search_path.as_ref(), &[("EXIT_IN", step)]);
+    assert!(stdout.contains("NCCL shuts down idle") && !stdout.contains("in use"), "{stdout}");
+}
+
+#[test]
+fn nccl_does_not_shut_down_while_it_makes_an_id() {
+    assert_nccl_is_idle_at_an_exit_in("id");
+}
+
+#[test]
+fn nccl_does_not_shut_down_while_it_begins_a_join() {
+    assert_nccl_is_idle_at_an_exit_in("init");
+}
+
+#[test]
+fn nccl_does_not_shut_down_until_a_join_is_aborted() {
+    assert_nccl_is_idle_at_an_exit_in("join");
+}

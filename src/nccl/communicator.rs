@@ -2,9 +2,8 @@
 
 use super::library::{Config, RawComm, nccl};
 use super::rank::{Handle, Rank, RankResource};
-use super::{Id, failure, watch};
+use super::{Id, exit, failure, watch};
 use crate::context::Context;
-use crate::driver::register_handler;
 use crate::error::{Error, Result};
 use crate::order::{Access, Usage, refuse_in_capture};
 use crate::release::{AutoRelease, LeakRecord, Release, finish_releases};
@@ -12,6 +11,7 @@ use crate::stream::{Operand, Resource};
 use crate::sync::Lock;
 use crate::util::KeptAlive;
 use std::fmt;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -108,6 +108,7 @@ impl Communicator {
                 time_limit_millis: 0.into(),
                 users_handle: Arc::downgrade(&alive),
                 watching: Lock::default(),
+                has_joined: false.into(),
                 is_released: false.into(),
             });
             rank.set_time_limit(time_limit);
@@ -126,8 +127,7 @@ impl Communicator {
             started.and(watched).inspect_err(|error| _ = rank.fail(&error.to_string()))?;
         }
         let joined = all.iter().try_for_each(|communicator| communicator.wait_for_peers(since));
-        // NCCL has registered its exit handlers by now, and ours must run before those.
-        register_handler();
+        exit::get_ahead_of_nccl();
         joined.map(|()| all)
     }
 
@@ -138,7 +138,9 @@ impl Communicator {
             Handle::Open(comm) => unsafe { rank.wait_until_ready(comm, since, "not all ranks have joined") },
             _ => rank.check(),
         });
-        waited.inspect_err(|error| _ = rank.fail(&error.to_string()))
+        waited.inspect_err(|error| _ = rank.fail(&error.to_string()))?;
+        rank.has_joined.store(true, SeqCst);
+        Ok(())
     }
 
     /// This rank's number, from 0.
@@ -207,6 +209,7 @@ fn init(rank: &Rank, context: &Context, id: Id) -> Result<()> {
         let (mut handle, mut comm, mut config) = (rank.handle.lock()?, RawComm::default(), Config::NON_BLOCKING);
         // SAFETY: the handle and the configuration are writable, and the numbers were checked to fit.
         let status = unsafe { (rank.nccl.init)(&mut comm, rank.size as i32, id.0, rank.number as i32, &mut config) };
+        exit::get_ahead_of_nccl();
         if comm != RawComm::default() {
             *handle = Handle::Open(comm);
         }

@@ -1,22 +1,49 @@
-//! Keeps an unfinished collective from hanging the exit.
+//! Keeps NCCL's exit handlers from meeting a join or an unfinished collective.
 //!
-//! NCCL's exit handler unloads its kernels, and that waits for the running ones. Ours comes first. By then no other thread
-//! can queue work, so it lets the watchers see each collective to its end, and then stops them.
+//! They crash a thread of NCCL's that is still joining. They also unload its kernels, and that waits for the running ones.
+//! So our handler comes first. By then no other thread can queue work, so it has the watchers abort each join and see each
+//! collective to its end, and then stops them.
 
 use super::failure::{self, ABORT_DELAY};
 use super::rank::Rank;
 use crate::context::Context;
-use crate::driver::wait_for_passes;
+use crate::driver::{register_handler, wait_for_passes};
 use crate::error::Error;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 /// The time limit of a group that is all in this process, where no rank will call any more.
 const LIMIT_WITH_NO_CALLERS: Duration = Duration::from_secs(2);
 /// An abort takes half a second, but does not return while a graph has the communicator's work.
 const LONGEST_ABORT: Duration = Duration::from_secs(2);
+/// The abort of a join waits for no graph and no peer. It does wait for NCCL's calls, which take seconds on a busy device.
+const LONGEST_ABORT_OF_A_JOIN: Duration = Duration::from_secs(60);
 
-pub(super) fn end_collectives() {
-    let (Ok(ranks), since) = (failure::ranks(), Instant::now()) else { return };
+/// Puts our exit handler ahead of those that NCCL has registered so far. It adds some as it loads, makes an id and joins.
+pub(super) fn get_ahead_of_nccl() {
+    register_handler();
+}
+
+pub(super) fn end_all_ranks() {
+    let Ok(ranks) = failure::ranks() else { return };
+    end_joins(&ranks);
+    end_collectives(&ranks);
+}
+
+fn end_joins(ranks: &[Arc<Rank>]) {
+    let joining: Vec<_> = ranks.iter().filter(|rank| !rank.has_joined.load(SeqCst)).collect();
+    for rank in &joining {
+        rank.fail("the process is exiting");
+    }
+    let since = Instant::now();
+    for rank in joining {
+        rank.wait_for_the_abort(LONGEST_ABORT_OF_A_JOIN.saturating_sub(since.elapsed()));
+    }
+}
+
+fn end_collectives(ranks: &[Arc<Rank>]) {
+    let since = Instant::now();
     for rank in ranks.iter().filter(|rank| rank.has_peers_in_this_process()) {
         rank.set_time_limit(rank.time_limit().min(LIMIT_WITH_NO_CALLERS));
     }
@@ -26,7 +53,7 @@ pub(super) fn end_collectives() {
         context.is_some_and(|context| context.run(|current| rank.collectives.poll(current)) == Ok(false))
     };
     let mut has_waited = false;
-    for rank in &ranks {
+    for rank in ranks {
         // Aborting sooner could hand partial data to a rank in another process, which has not failed yet.
         while is_busy(rank) && since.elapsed() < rank.time_limit().saturating_add(ABORT_DELAY + LONGEST_ABORT) {
             has_waited = true;
@@ -34,7 +61,7 @@ pub(super) fn end_collectives() {
         }
     }
     let idle_since = Instant::now();
-    for rank in &ranks {
+    for rank in ranks {
         if rank.check().is_err() {
             rank.wait_for_the_abort((ABORT_DELAY + LONGEST_ABORT).saturating_sub(idle_since.elapsed()));
         }

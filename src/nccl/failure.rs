@@ -27,7 +27,7 @@ pub(super) const ABORT_DELAY: Duration = Duration::from_secs(1);
 static RANKS: Lock<Vec<Weak<Rank>>> = Lock::new(Vec::new());
 
 pub(super) fn register(rank: &Arc<Rank>) -> Result<()> {
-    LAST_STEP.get_or_init(|| exit::end_collectives);
+    LAST_STEP.get_or_init(|| exit::end_all_ranks);
     let mut ranks = RANKS.lock()?;
     // The exit has looked at the list, or is about to.
     if is_ending() {

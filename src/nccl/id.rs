@@ -1,5 +1,6 @@
 //! The name of a group of ranks.
 
+use super::exit;
 use super::library::{RawId, nccl};
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -21,6 +22,7 @@ impl Id {
         let (nccl, _scope, mut id) = (nccl()?, context.enter()?, RawId([0; 128]));
         // SAFETY: `id` is writable.
         let status = context.run(|_| Ok(unsafe { (nccl.new_id)(&mut id) }))?;
+        exit::get_ahead_of_nccl();
         nccl.check("ncclGetUniqueId", status).map(|_| Self(id)).map_err(|reason| Error::Communication { reason })
     }
 

@@ -1,5 +1,6 @@
 //! NCCL's functions, as `nccl.h` has them.
 
+use super::exit;
 use crate::driver::{self, RawStream};
 use crate::error::{Error, Result};
 use libloading::Library;
@@ -104,6 +105,7 @@ fn load() -> Result<Nccl> {
         let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
         Error::NcclNotFound { reason: format!("loading {LIBRARY}: {cause}") }
     })?;
+    exit::get_ahead_of_nccl();
     let library = Box::leak(Box::new(library));
     Nccl::checked(|symbol| {
         // SAFETY: the symbol is only taken as an address.

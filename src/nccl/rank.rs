@@ -44,6 +44,8 @@ pub(super) struct Rank {
     pub users_handle: Weak<()>,
     /// Held while the watcher is in the context.
     pub watching: Lock<()>,
+    /// Until then, a thread of NCCL's may be joining.
+    pub has_joined: AtomicBool,
     pub is_released: AtomicBool,
 }
 

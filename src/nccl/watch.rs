@@ -4,8 +4,8 @@
 //! collectives end in time. After a failure it spoils the work that is unfinished, and then aborts the communicator, which
 //! ends its kernels. The order matters: every wait that the abort lets go finds the marks already there.
 
-use super::failure;
 use super::rank::{Handle, Rank};
+use super::{exit, failure};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current, helping_the_exit};
 use crate::error::{Error, Result, hook};
@@ -46,6 +46,9 @@ impl Watcher {
         if rank.is_released.load(SeqCst) {
             return Ok(true);
         }
+        if !rank.has_joined.load(SeqCst) {
+            exit::get_ahead_of_nccl();
+        }
         context
             .run(|current| {
                 notice_failure(rank, current, awaited)?;
@@ -70,7 +73,8 @@ impl Watcher {
             })
             .inspect(|&has_ended| {
                 // Only now has this thread left the context.
-                if let (true, Ok(mut handle)) = (has_ended, rank.handle.lock())
+                if has_ended
+                    && let Ok(mut handle) = rank.handle.lock()
                     && matches!(*handle, Handle::Aborting)
                 {
                     *handle = Handle::Gone;

@@ -232,5 +232,9 @@ kinds! { KINDS_WITHOUT_POOLS on simulator_without_pools:
 /// The one row that takes all kinds at once, a thread each, since it has to run so many times.
 #[cuscope::test(allow_leaks, repeat = 100, stderr = silent)]
 fn by_detached_threads_while_main_returns() -> Result<()> {
+    // An exit in the very moment in which NCCL loads is beyond us: see docs/drops.md.
+    crate::support::ranks::stay_on_loopback();
+    let gpu = Context::primary(0)?;
+    let _loads_nccl = cuscope::nccl::Id::new(&gpu);
     rows::by_detached_threads(KINDS.iter().copied())
 }

@@ -1,4 +1,5 @@
-//! An exit with unfinished collectives. The real NCCL's exit handler waits for them, and the simulator's has none.
+//! An exit with unfinished joins and collectives. The real NCCL's exit handlers crash the first and wait for the second.
+//! The simulator has none, so `tests/loader.rs` has the order of the handlers.
 
 use super::*;
 use std::sync::Mutex;
@@ -17,6 +18,17 @@ fn the_process_can_exit_while_a_collective_waits() {
         std::mem::forget((communicator, graph));
         Ok(())
     });
+}
+
+#[cuscope::test(allow_leaks, repeat = 10, stderr = silent)]
+fn a_thread_may_be_in_the_first_join_of_the_process() -> Result<()> {
+    stay_on_loopback();
+    let gpu = Context::primary(0)?;
+    let id = Id::new(&gpu)?;
+    std::thread::spawn(move || Communicator::join(&gpu, id, 0, 1, Duration::from_secs(60)));
+    let longest_join = if sim::is_active() { 2_000 } else { 1_000_000 };
+    std::thread::sleep(Duration::from_micros(fastrand::u64(..longest_join)));
+    Ok(())
 }
 
 static STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
