@@ -35,14 +35,16 @@ impl Release for Executable {
 
 impl Executable {
     /// Its replays come after those of the executable that it `replaces`.
-    pub fn new(dependencies: Dependencies, context: &Context, replaces: Option<&Self>) -> Result<Self> {
+    pub fn new(mut dependencies: Dependencies, context: &Context, replaces: Option<&Self>) -> Result<Self> {
         #[cfg(feature = "sim")]
-        let dependencies = match KEEPS_NOTHING.load(std::sync::atomic::Ordering::SeqCst) {
-            true => Dependencies { _kept: Vec::new(), ..dependencies },
-            false => dependencies,
-        };
+        if KEEPS_NOTHING.load(std::sync::atomic::Ordering::SeqCst) {
+            dependencies._kept.clear();
+        }
         let replays = replaces.map_or(Ok(Usage::default()), |old| Usage::after(&old.replays))?;
-        Ok(Self { raw: None, replays: replays.share()?, dependencies, context: context.clone() })
+        dependencies.memory.push((replays.share()?, Access::Write));
+        // Each replay's turn needs them in this order, and finds them in it.
+        dependencies.memory.sort_unstable_by_key(|(usage, _)| usage.shared_key());
+        Ok(Self { raw: None, replays, dependencies, context: context.clone() })
     }
 
     /// # Safety
@@ -78,9 +80,8 @@ impl Executable {
         stream.context().must_own(Self::NAME, &self.context)?;
         let (raw, Dependencies { memory, events, .. }) =
             (self.raw.expect("a `Graph` has a handle"), &self.dependencies);
-        let uses = memory.iter().map(|(usage, access)| (usage, *access)).chain([(&self.replays, Access::Write)]);
         let operands: Vec<Operand<'_>> =
-            uses.map(|(usage, access)| Operand::without_owner().unborrowed(usage, access)).collect();
+            memory.iter().map(|(usage, access)| Operand::without_owner().unborrowed(usage, *access)).collect();
         stream.submit(Operation::Replay, &operands, |live| {
             events.before_replay(stream.open(), live)?;
             // SAFETY: the context was not reset, we keep all that the graph uses, and its memory tracks this use.

@@ -126,12 +126,17 @@ impl Usage {
     }
 
     /// Fails if the memory may hold what a failed collective has left, or was computed from that.
-    #[inline]
+    #[inline(always)]
     pub fn check_not_spoiled(&self) -> Result<()> {
-        match self.shared.get().and_then(|shared| shared.failure.get()) {
+        let failure = self.shared.get().and_then(|shared| shared.failure.get());
+        if failure.is_none() && !has_any_failed() { Ok(()) } else { self.check_after(failure) }
+    }
+
+    #[cold]
+    fn check_after(&self, own_failure: Option<&Error>) -> Result<()> {
+        match own_failure {
             Some(error) => Err(error.clone()),
-            None if has_any_failed() => self.lock()?.check_not_spoiled(),
-            None => Ok(()),
+            None => self.lock()?.check_not_spoiled(),
         }
     }
 

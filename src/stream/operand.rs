@@ -58,6 +58,7 @@ impl<'a> Operand<'a> {
         self.memory.is_some()
     }
 
+    #[inline]
     pub(super) fn check_not_spoiled(self) -> Result<()> {
         self.memory.map_or(Ok(()), |claim| claim.usage.check_not_spoiled())
     }
