@@ -128,16 +128,17 @@ impl Usage {
     /// Fails if the memory may hold what a failed collective has left, or was computed from that.
     #[inline(always)]
     pub fn check_not_spoiled(&self) -> Result<()> {
-        let failure = self.shared.get().and_then(|shared| shared.failure.get());
-        if failure.is_none() && !has_any_failed() { Ok(()) } else { self.check_after(failure) }
+        match self.shared.get().and_then(|shared| shared.failure.get()) {
+            Some(error) => Err(error.clone()),
+            None if has_any_failed() => self.check_writes_not_spoiled(),
+            None => Ok(()),
+        }
     }
 
+    /// It is kept apart so that programs with no failed collective do not pay for it.
     #[cold]
-    fn check_after(&self, own_failure: Option<&Error>) -> Result<()> {
-        match own_failure {
-            Some(error) => Err(error.clone()),
-            None => self.lock()?.check_not_spoiled(),
-        }
+    fn check_writes_not_spoiled(&self) -> Result<()> {
+        self.lock()?.check_not_spoiled()
     }
 
     /// Makes every later use of a shared record fail.
