@@ -31,7 +31,7 @@ pub(super) struct ContextInstance {
     pub streams: ContextStreams,
     pub device_memory: DeviceMemory,
     pub host_memory: HostMemory,
-    pub buffer_pools: Lock<WeakList<dyn KeepsMemory>>,
+    pub buffer_pools: WeakList<dyn KeepsMemory>,
     /// The contexts that peer access was tried for.
     pub peers: Lock<Vec<ContextId>>,
     pub ownership: Ownership,
@@ -128,7 +128,7 @@ unsafe fn adopt(driver: &Driver, raw: RawContext, device: Device, ownership: Own
         streams: ContextStreams::default(),
         device_memory: DeviceMemory::new(has_memory_pool),
         host_memory: HostMemory::new(device),
-        buffer_pools: Lock::default(),
+        buffer_pools: WeakList::default(),
         peers: Lock::default(),
         ownership,
         ending: known.and_then(|known| known.ending.upgrade()).unwrap_or_default(),

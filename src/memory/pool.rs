@@ -1,9 +1,11 @@
 //! `BufferPool`: device memory kept for reuse on one stream.
 
 use super::free_list::FreeList;
+use crate::context::KeepsMemory;
 use crate::error::Result;
 use crate::release::LeakRecord;
 use crate::stream::Stream;
+use crate::util::ListEntry;
 use std::fmt;
 use std::sync::Arc;
 
@@ -28,6 +30,7 @@ use std::sync::Arc;
 /// ```
 pub struct BufferPool {
     pub(super) free_list: Arc<FreeList>,
+    _entry: ListEntry<dyn KeepsMemory>,
     _leak_record: LeakRecord,
 }
 
@@ -37,8 +40,8 @@ impl BufferPool {
     #[track_caller]
     pub fn new(stream: &Stream, limit: usize) -> Self {
         let free_list = FreeList::new(stream, limit);
-        stream.context().add_buffer_pool(Arc::<FreeList>::downgrade(&free_list));
-        Self { free_list, _leak_record: LeakRecord::named("pool", stream.context().id()) }
+        let entry = stream.context().add_buffer_pool(Arc::<FreeList>::downgrade(&free_list));
+        Self { free_list, _entry: entry, _leak_record: LeakRecord::named("pool", stream.context().id()) }
     }
 
     /// The stream of the pool's buffers.

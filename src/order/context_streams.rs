@@ -22,7 +22,7 @@ pub(crate) struct ContextStreams {
     /// Held while the default stream is being made, so that only one is.
     making_default: Lock<()>,
     /// A dropped stream stays here until its work has ended, since its release holds its timeline until then.
-    timelines: Lock<WeakList<Timeline>>,
+    timelines: WeakList<Timeline>,
     pub turns: Turns,
     /// Each of our captures shuts it, since a wait for the whole context would ruin them.
     door: Door,
@@ -34,41 +34,42 @@ impl ContextStreams {
     pub fn create(&self, current: Current<'_>, priority: i32) -> Result<OpenStream> {
         let raw = current.create_non_blocking_stream(priority)?;
         // SAFETY: the stream is new, and only its release destroys it.
-        unsafe { self.own(current, raw) }
+        Ok(unsafe { self.own(current, raw) })
     }
 
     /// Takes over a stream, which its release will destroy.
     ///
     /// # Safety
     /// `raw` must be a stream of the current context, which nothing else destroys.
-    pub unsafe fn own(&self, current: Current<'_>, raw: RawStream) -> Result<OpenStream> {
+    pub unsafe fn own(&self, current: Current<'_>, raw: RawStream) -> OpenStream {
         // SAFETY: the caller's promise.
         unsafe { self.add(current, raw, true) }
     }
 
     /// # Safety
     /// `raw` must be a stream of the current context, which stays alive until the result is released.
-    pub unsafe fn borrow(&self, current: Current<'_>, raw: RawStream) -> Result<OpenStream> {
+    pub unsafe fn borrow(&self, current: Current<'_>, raw: RawStream) -> OpenStream {
         // SAFETY: the caller's promise.
-        unsafe { self.add(current, raw, false) }.inspect(OpenStream::share)
+        let stream = unsafe { self.add(current, raw, false) };
+        stream.share();
+        stream
     }
 
     /// Like [`Self::borrow`], for a stream that we are capturing ourselves, so that its capture refuses nothing.
     ///
     /// # Safety
     /// As for [`Self::borrow`].
-    pub unsafe fn borrow_for_capture(&self, current: Current<'_>, raw: RawStream) -> Result<OpenStream> {
+    pub unsafe fn borrow_for_capture(&self, current: Current<'_>, raw: RawStream) -> OpenStream {
         // SAFETY: the caller's promise.
         unsafe { self.add(current, raw, false) }
     }
 
     /// # Safety
     /// As for [`Self::borrow`].
-    unsafe fn add(&self, current: Current<'_>, raw: RawStream, is_ours: bool) -> Result<OpenStream> {
+    unsafe fn add(&self, current: Current<'_>, raw: RawStream, is_ours: bool) -> OpenStream {
+        let progress = StreamProgress::new(self.clock.clone());
         // SAFETY: the caller's promise.
-        let stream = unsafe { OpenStream::new(current, raw, is_ours, StreamProgress::new(self.clock.clone())) };
-        self.timelines.lock()?.add(Arc::downgrade(&stream.timeline));
-        Ok(stream)
+        unsafe { OpenStream::new(current, raw, is_ours, progress, &self.timelines) }
     }
 
     #[inline]
@@ -87,7 +88,7 @@ impl ContextStreams {
     }
 
     pub(super) fn timelines(&self) -> Result<Vec<Arc<Timeline>>> {
-        Ok(self.timelines.lock()?.all())
+        self.timelines.all()
     }
 
     /// Blocks until all work in the context is done.
@@ -173,10 +174,10 @@ pub(crate) struct IdleWait {
 
 impl IdleWait {
     pub fn is_over(&mut self, current: Current<'_>, streams: &ContextStreams) -> Result<bool> {
-        let all_numbers = streams.timelines.lock()?.numbers();
+        let all_numbers = streams.timelines.numbers()?;
         let (stamp, numbers) = self.remaining.get_or_insert_with(|| (streams.clock.now(), all_numbers));
         loop {
-            let next = streams.timelines.lock()?.first_in(numbers.clone());
+            let next = streams.timelines.first_in(numbers.clone())?;
             // Once the exit has begun, a stream's release gives up, and its timeline goes though its work runs on.
             let Some((number, timeline)) = next else { return refuse_ending().map(|()| true) };
             numbers.start = number;

@@ -8,6 +8,7 @@ use super::timeline::Timeline;
 use crate::driver::{ContextRef, Current, RawStream};
 use crate::error::Result;
 use crate::release::Progress;
+use crate::util::WeakList;
 use std::sync::Arc;
 
 /// A stream that has not been released. Whoever can borrow this can use the handle without a lock.
@@ -21,10 +22,16 @@ pub(crate) struct OpenStream {
 impl OpenStream {
     /// # Safety
     /// `raw` must be a stream of the current context, which nothing else destroys before this is released.
-    pub(super) unsafe fn new(current: Current<'_>, raw: RawStream, is_ours: bool, progress: StreamProgress) -> Self {
+    pub(super) unsafe fn new(
+        current: Current<'_>,
+        raw: RawStream,
+        is_ours: bool,
+        progress: StreamProgress,
+        list: &WeakList<Timeline>,
+    ) -> Self {
         // SAFETY: the caller's promise; the release retires or abandons the timeline before the stream can go.
         // If that fails, the context's end does it.
-        let timeline = Arc::new(unsafe { Timeline::new(raw, current.context(), progress) });
+        let timeline = unsafe { Timeline::new(raw, current.context(), progress, list) };
         Self { raw, is_ours, timeline }
     }
 

@@ -16,7 +16,8 @@ use crate::driver::{ContextRef, Current, RawStream};
 use crate::error::{ContextId, Error, Result};
 use crate::release::Progress;
 use crate::sync::{Lock, RwLock, RwLockReadGuard};
-use std::sync::PoisonError;
+use crate::util::{ListEntry, WeakList};
+use std::sync::{Arc, PoisonError};
 
 /// What [`Timeline::order_before`] has achieved.
 #[derive(PartialEq, Eq)]
@@ -47,23 +48,32 @@ pub(super) struct Timeline {
     state: RwLock<State>,
     markers: Lock<Markers>,
     pub mark_holders: MarkHolders,
+    _entry: ListEntry<Self>,
 }
 
 impl Timeline {
+    /// A timeline that is on `list` for as long as it lives.
+    ///
     /// # Safety
     /// `raw` must be a stream of `context` that stays alive until `retire` or `abandon` has let go of it.
     /// The context must not be destroyed before the timeline has ended.
-    pub unsafe fn new(raw: RawStream, context: &ContextRef, progress: StreamProgress) -> Self {
+    pub unsafe fn new(
+        raw: RawStream,
+        context: &ContextRef,
+        progress: StreamProgress,
+        list: &WeakList<Self>,
+    ) -> Arc<Self> {
         // SAFETY: the caller's promise; it is not used once the timeline has ended.
         let context = unsafe { ContextRef::new(context.raw(), context.id) };
-        Self {
+        Arc::new_cyclic(|timeline| Self {
             progress,
             door: Door::default(),
             context,
             state: RwLock::new(State::Live(raw)),
             markers: Lock::default(),
             mark_holders: MarkHolders::default(),
-        }
+            _entry: list.add(timeline.clone()),
+        })
     }
 
     /// Notes that other code has the stream's handle.

@@ -143,7 +143,7 @@ impl Stream {
                 context.must_own(StreamResource::NAME, &unsafe { Context::borrow_raw(owner.0) }?)?;
             }
             // SAFETY: the caller's promise, and the stream is of this context.
-            unsafe { context.streams().borrow(current, raw) }
+            Ok(unsafe { context.streams().borrow(current, raw) })
         })?;
         Ok(Self::adopt(stream, context, None, LeakRecord::after::<StreamResource>(context.id())))
     }

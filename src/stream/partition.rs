@@ -76,7 +76,7 @@ impl GreenContext {
     pub fn create_stream(&self, current: Current<'_>, priority: i32, streams: &ContextStreams) -> Result<OpenStream> {
         current.assert_is(self.context().id());
         // SAFETY: the green context is alive. Its new stream counts as the primary context's, and is ours alone.
-        unsafe { streams.own(current, current.create_stream_in(self.0.raw, priority)?) }
+        Ok(unsafe { streams.own(current, current.create_stream_in(self.0.raw, priority)?) })
     }
 }
 

@@ -302,11 +302,6 @@ fn a_buffer_read_by_100_000_short_lived_streams_keeps_constant_memory() -> Resul
         }
     }
     settle();
-    // A busy device lags by hundreds of streams, and their entries are swept out only as new ones come.
-    for _ in 0..20_000 {
-        Stream::new_in(&gpu)?;
-    }
-    settle();
     let growth = heap::live_bytes().saturating_sub(after_warm_up);
     assert!(growth < 256 << 10, "the heap grew by {growth} bytes");
     assert!(live("a stream") <= 1 && live("an event") <= 40, "{:?}", sim::live_resources());

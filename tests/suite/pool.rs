@@ -131,3 +131,13 @@ fn a_pool_that_keeps_being_emptied_takes_no_more_of_the_heap() -> Result<()> {
     assert_eq!(heap::measure(|| rounds(300)).1, 0);
     Ok(())
 }
+
+#[cuscope::test]
+fn pools_that_were_alive_together_leave_nothing_on_the_heap() -> Result<()> {
+    let stream = Stream::new_in(&Context::primary(0)?)?;
+    let make_and_drop = |count| drop((0..count).map(|_| BufferPool::new(&stream, 0)).collect::<Vec<_>>());
+    make_and_drop(1);
+    let (_, kept) = heap::measure(|| make_and_drop(1000));
+    assert!(kept < 4096, "{kept} bytes were kept");
+    Ok(())
+}

@@ -207,3 +207,13 @@ fn a_fork_and_a_join_can_be_captured_by_another_library() -> Result<()> {
     assert_eq!(b.to_vec()?, [5]);
     Ok(())
 }
+
+#[cuscope::test]
+fn streams_that_were_alive_together_leave_nothing_on_the_heap() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let make_and_drop = |count| drop((0..count).map(|_| Stream::new_in(&gpu).unwrap()).collect::<Vec<_>>());
+    make_and_drop(1);
+    let (_, kept) = heap::measure(|| make_and_drop(1000));
+    assert!(kept < 4096, "{kept} bytes were kept");
+    Ok(())
+}

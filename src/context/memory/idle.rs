@@ -3,6 +3,7 @@
 use crate::context::{Context, Device};
 use crate::error::{Error, Result, hook};
 use crate::release::{Blocking, finish_releases, while_holding_hidden_handles};
+use crate::util::ListEntry;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -36,14 +37,12 @@ impl Context {
             .map(drop)
     }
 
-    pub(crate) fn add_buffer_pool(&self, pool: Weak<dyn KeepsMemory>) {
-        if let Ok(mut pools) = self.0.buffer_pools.lock() {
-            pools.add(pool);
-        }
+    pub(crate) fn add_buffer_pool(&self, pool: Weak<dyn KeepsMemory>) -> ListEntry<dyn KeepsMemory> {
+        self.0.buffer_pools.add(pool)
     }
 
     fn trim_device_memory(&self, blocking: Blocking) -> Result<bool> {
-        let pools: Vec<Arc<dyn KeepsMemory>> = self.0.buffer_pools.lock()?.all();
+        let pools: Vec<Arc<dyn KeepsMemory>> = self.0.buffer_pools.all()?;
         let mut answers: Vec<Result<bool>> = pools.iter().map(|pool| pool.release_idle(blocking)).collect();
         if self.device_memory().has_plain_allocations()? {
             answers.push(self.run(|current| self.device_memory().trim(current)));

@@ -93,7 +93,7 @@ impl Lanes {
                 }
                 stream.open().reserve_for_capture(current)?;
                 // SAFETY: the lane holds the stream.
-                unsafe { self.streams.borrow_for_capture(current, stream.open().as_raw()) }?
+                unsafe { self.streams.borrow_for_capture(current, stream.open().as_raw()) }
             }
             Some(partition) => partition.create_stream(current, 0, &self.streams)?,
             None => self.streams.create(current, 0)?,
