@@ -7,11 +7,15 @@
 mod codes;
 
 use codes::*;
+use cuscope::nccl::{Communicator, Id, Reduce};
 use cuscope::{Context, Device, DeviceBuffer, Error, Result, sim};
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
+use std::time::Duration;
+
+const MINUTE: Duration = Duration::from_secs(60);
 
 fn folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
@@ -254,7 +258,7 @@ fn other_threads_are_kept_out_before_the_drivers_compiler_shuts_down() {
 #[test]
 #[ignore = "another test runs it"]
 fn program_with_nccl() {
-    let made = cuscope::nccl::Communicator::all(&[Context::primary(0).unwrap(), Context::primary(1).unwrap()]);
+    let made = Communicator::all(&[Context::primary(0).unwrap(), Context::primary(1).unwrap()]);
     println!("[{}]", made.map_or_else(|error| error.to_string(), |all| format!("{} ranks", all.len())));
 }
 
@@ -284,8 +288,10 @@ fn a_library_that_is_no_usable_nccl_says_what_to_install() {
 #[test]
 #[ignore = "other tests run it"]
 fn program_that_joins_for_ever() {
-    let _ended_by_the_exit = cuscope::nccl::Communicator::all(&[Context::primary(0).unwrap()]);
-    std::thread::sleep(std::time::Duration::from_secs(60));
+    let gpu = Context::primary(0).unwrap();
+    let time_limit = if std::env::var("EXIT_IN").unwrap() == "abort" { Duration::ZERO } else { MINUTE };
+    let _ended_by_the_exit = Id::new(&gpu).and_then(|id| Communicator::join(&gpu, id, 0, 1, time_limit));
+    std::thread::sleep(MINUTE);
 }
 
 #[track_caller]
@@ -309,4 +315,32 @@ fn nccl_does_not_shut_down_while_it_begins_a_join() {
 #[test]
 fn nccl_does_not_shut_down_until_a_join_is_aborted() {
     assert_nccl_is_idle_at_an_exit_in("join");
+}
+
+#[test]
+fn nccl_does_not_shut_down_while_a_failed_join_is_aborted() {
+    assert_nccl_is_idle_at_an_exit_in("abort");
+}
+
+#[test]
+#[ignore = "another test runs it"]
+fn program_that_joins_behind_a_collective() -> Result<()> {
+    let gpu = Context::primary(0)?;
+    let (pair, id) = (Communicator::all(&[gpu.clone(), Context::primary(1)?])?, Id::new(&gpu)?);
+    let mut values = DeviceBuffer::from_slice_in(&[1], &gpu)?;
+    pair[0].all_reduce(&mut values, Reduce::Sum, &gpu.default_stream()?)?;
+    std::thread::scope(|scope| {
+        scope.spawn(|| Id::new(&gpu));
+        let _ended_by_the_exit = Communicator::join(&gpu, id, 0, 3, MINUTE);
+        std::thread::sleep(MINUTE);
+    });
+    Ok(())
+}
+
+#[test]
+fn the_exit_ends_a_collective_that_holds_up_a_join_and_waits_for_threads_behind_it() {
+    let nccl = build_library("nccl-stuck", "libnccl.so.2", include_str!("fixtures/stuck_nccl.rs"));
+    let search_path = std::env::join_paths([&nccl, simulator()]).unwrap();
+    let (stdout, _) = run_program("program_that_joins_behind_a_collective", search_path.as_ref(), &[]);
+    assert!(stdout.contains("NCCL shuts down idle") && !stdout.contains("not aborted"), "{stdout}");
 }

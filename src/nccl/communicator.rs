@@ -123,7 +123,7 @@ impl Communicator {
             all.push(Self { resource, users_handle: UsersHandle { _alive: alive, rank: rank.clone() } });
             let started = init(&rank, context, id);
             // After a failure too, since it is the watcher that aborts.
-            let watched = watch::start(&rank, context);
+            let watched = watch::start(&rank, context).and(exit::stay_ahead_while_joining(rank.clone()));
             started.and(watched).inspect_err(|error| _ = rank.fail(&error.to_string()))?;
         }
         let joined = all.iter().try_for_each(|communicator| communicator.wait_for_peers(since));

@@ -4,8 +4,8 @@
 //! collectives end in time. After a failure it spoils the work that is unfinished, and then aborts the communicator, which
 //! ends its kernels. The order matters: every wait that the abort lets go finds the marks already there.
 
+use super::failure;
 use super::rank::{Handle, Rank};
-use super::{exit, failure};
 use crate::context::Context;
 use crate::driver::{ContextRef, Current, helping_the_exit};
 use crate::error::{Error, Result, hook};
@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-const PAUSE: Duration = Duration::from_millis(50);
+pub(super) const PAUSE: Duration = Duration::from_millis(50);
 
 struct Watcher {
     rank: Arc<Rank>,
@@ -45,9 +45,6 @@ impl Watcher {
         let watching = rank.watching.lock()?;
         if rank.is_released.load(SeqCst) {
             return Ok(true);
-        }
-        if !rank.has_joined.load(SeqCst) {
-            exit::get_ahead_of_nccl();
         }
         context
             .run(|current| {

@@ -24,7 +24,7 @@ pub(super) enum Lane {
     Blocking(ContextId),
     /// Calls of the drop hook for the other lanes' failures. The hook is user code, and may wait for those lanes.
     Hook,
-    /// One job that watches a resource for as long as that lives. It is no release, so nothing waits for it.
+    /// Jobs that watch a resource. They are no releases, so nothing waits for them.
     #[cfg(feature = "nccl")]
     Watch(usize),
 }
@@ -116,7 +116,7 @@ pub(super) fn add(lane: Lane, try_once: impl FnMut() -> bool + Send + 'static) -
     queue.start_missing_threads()
 }
 
-/// Has a thread call `look` until it says that it has ended. No other job has that `key`, and the job may block.
+/// Has a thread call `look` until it says that it has ended. The job may block those with the same `key`.
 #[cfg(feature = "nccl")]
 pub(crate) fn watch(key: usize, look: impl FnMut() -> bool + Send + 'static) -> Result<()> {
     add(Lane::Watch(key), look)
