@@ -152,6 +152,15 @@ pub(super) struct RankResource {
     pub is_closing: bool,
 }
 
+impl Drop for RankResource {
+    fn drop(&mut self) {
+        // The watcher still needs the context, for an abort that may take any time, or for the exit.
+        if !self.rank.is_released.load(SeqCst) {
+            std::mem::forget((self.context.clone(), std::mem::take(self.abandoned.get_mut())));
+        }
+    }
+}
+
 impl Release for RankResource {
     const NAME: &'static str = "communicator";
 
@@ -190,10 +199,7 @@ impl Release for RankResource {
 
     fn after_leaving(&mut self, released: Result<()>) -> Result<()> {
         let is_aborting = matches!(*self.rank.handle.lock()?, Handle::Aborting);
-        if is_aborting {
-            // That may take any time, and the watcher needs the context for it.
-            std::mem::forget((self.context.clone(), std::mem::take(self.abandoned.get_mut())));
-        } else {
+        if !is_aborting {
             self.rank.stop_the_watcher()?;
         }
         released
