@@ -7,7 +7,7 @@ use super::temporaries::Lease;
 use crate::context::{Block, Context, DeviceBlock, Request};
 use crate::driver::ContextRef;
 use crate::driver::{Current, DevicePtr};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::order::{Access, Stamp, Usage};
 use crate::release::{self, AutoRelease, Blocking, LeakRecord, Progress, Release};
 use crate::stream::{Operand, Operation, Resource, Stream};
@@ -198,6 +198,20 @@ impl Allocation {
         self.usage.ends_on(self.source.stream().open())
     }
 
+    /// Puts the memory's own stream behind the uses on other streams.
+    fn take_back(&self, current: Current<'_>) -> Result<Progress> {
+        let stream = self.stream();
+        // Other code may begin a capture on a shared stream at any moment, and a wait that came just after would ruin it.
+        // The user can keep a drop apart from that, but not the background, which therefore leaves nothing to wait for.
+        if stream.open().progress().is_shared()
+            && release::is_in_background()
+            && !self.usage.poll_last_uses_elsewhere(current, stream.open())?
+        {
+            return Ok(Progress::Busy);
+        }
+        stream.submit_entered(current, Operation::TakeBack, &[self.operand(Access::Write)], |_| Ok(Progress::Done))
+    }
+
     /// Gives the block back to its `BufferPool`, if it has one with room, and says whether it did.
     #[inline]
     fn return_to_pool(&mut self) -> bool {
@@ -271,9 +285,8 @@ impl Release for Allocation {
     #[inline]
     fn release(&mut self, current: Current<'_>, blocking: Blocking) -> Result<Progress> {
         if self.parked_at.is_none() {
-            if !self.is_back_on_its_stream() {
-                self.stream()
-                    .submit_entered(current, Operation::TakeBack, &[self.operand(Access::Write)], |_| Ok(()))?;
+            if !self.is_back_on_its_stream() && self.take_back(current)? == Progress::Busy {
+                return Ok(Progress::Busy);
             }
             if self.return_to_pool() {
                 return Ok(Progress::Done);
@@ -285,7 +298,14 @@ impl Release for Allocation {
             Some(DeviceBlock::Pooled(address)) => {
                 self.stream().submit_entered(current, Operation::Free, &[], |stream| {
                     // SAFETY: the memory is ours, and the stream is alive and behind every use of it.
-                    unsafe { current.free_async(address, stream.raw()) }.map(|()| Progress::Done)
+                    let free = || unsafe { current.free_async(address, stream.raw()) }.map(|()| Progress::Done);
+                    match free() {
+                        // Other code's capture answers so, and may have begun and ended around the call.
+                        Err(error) if error.is(Code::INVALID_VALUE) && stream.progress().is_shared() => {
+                            stream.refuse_capture().and_then(|()| free())
+                        }
+                        freed => freed,
+                    }
                 })
             }
         }

@@ -5,7 +5,8 @@ use super::event::DriverEvent;
 use super::live::LiveStream;
 use super::progress::StreamProgress;
 use crate::driver::Current;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
+use crate::release::is_in_background;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// How many marks a stream has. With more that are needed at once, the oldest is moved, and a later one stands in for it.
@@ -32,6 +33,11 @@ impl Marker {
         stream.record(event)?;
         // Recording does no harm to a capture that began just now, but using the event would.
         stream.refuse_capture()?;
+        // That capture may even have ended again. The driver then takes the event for invalid until its next recording.
+        if stream.progress().is_shared() && is_in_background() {
+            let answer = event.is_done(stream.current());
+            answer.map_err(|error| if error.is(Code::INVALID_VALUE) { Error::Capturing } else { error })?;
+        }
         self.covers = covers;
         Ok(())
     }

@@ -252,6 +252,12 @@ impl Usage {
         self.unfinished()?.poll(current)
     }
 
+    /// For memory that is given up, so that no use can be added: like [`Self::poll`], for the streams other than `own`.
+    pub fn poll_last_uses_elsewhere(&self, current: Current<'_>, own: &OpenStream) -> Result<bool> {
+        self.lock()?.end_foreign_work();
+        UnfinishedUses(self.conflicts_except_on(Some(own), Access::Write)?).poll(current)
+    }
+
     /// Blocks until the uses that conflict with an access are done, apart from those on `except`.
     pub fn wait(&self, current: Current<'_>, access: Access, except: Option<&OpenStream>) -> Result<()> {
         for Conflict { timeline, stamp, has_only_read } in &self.conflicts_except_on(except, access)? {

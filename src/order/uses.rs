@@ -262,6 +262,15 @@ impl Uses {
         Ok(())
     }
 
+    /// Ends the uses that other code had no time limit for, with the work that is queued so far.
+    pub fn end_foreign_work(&mut self) {
+        let readers = self.many.iter_mut().flat_map(|many| many.readers.values_mut());
+        for found in self.few.iter_mut().chain(readers).filter(|found| found.last == Stamp::END_OF_STREAM) {
+            found.last = found.timeline.progress.work_so_far();
+            found.last_write = found.last_write.min(found.last);
+        }
+    }
+
     /// Makes every stream look at the writes again before its next read.
     fn note_unseen_write(&mut self) {
         let readers = self.many.iter_mut().flat_map(|many| many.readers.values_mut());

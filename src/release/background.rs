@@ -73,6 +73,13 @@ static JOB_FINISHED: Condvar = Condvar::new();
 thread_local! {
     /// On one of our threads, the job that it is running.
     static RUNNING: Cell<Option<Ticket>> = const { Cell::new(None) };
+    /// On one of our threads, the lane that it serves.
+    static LANE: Cell<Option<Lane>> = const { Cell::new(None) };
+}
+
+/// Whether a release on this thread comes at a time that the user does not choose. The hook's drops are the user's.
+pub(crate) fn is_in_background() -> bool {
+    LANE.get().is_some_and(|lane| lane != Lane::Hook)
 }
 
 impl Queue {
@@ -149,6 +156,7 @@ fn serve_lanes() -> Result<()> {
         queue = match queue.lanes.iter_mut().find(|(_, state)| !state.has_thread) {
             Some((&lane, state)) => {
                 state.has_thread = true;
+                LANE.set(Some(lane));
                 serve_until_empty(lane, queue)?
             }
             None => JOB_ADDED.wait(queue).unwrap_or_else(PoisonError::into_inner),

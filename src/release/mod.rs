@@ -10,7 +10,7 @@ pub(crate) mod leaks;
 pub use background::finish_releases;
 #[cfg(feature = "nccl")]
 pub(crate) use background::watch;
-pub(crate) use background::while_holding_hidden_handles;
+pub(crate) use background::{is_in_background, while_holding_hidden_handles};
 pub(crate) use leaks::LeakRecord;
 
 use crate::driver::{CaptureMode, ContextRef, Current, DevicePtr, Driver, held_driver};

@@ -34,6 +34,7 @@ mod staging;
 mod stalls;
 mod streams;
 mod stress;
+mod successive_captures;
 mod support;
 mod traits;
 mod variables;

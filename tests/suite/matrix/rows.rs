@@ -270,6 +270,8 @@ pub fn during_graph_captures(make: Make) -> Result<()> {
             let _ = cuscope::finish_releases(std::time::Duration::from_millis(20));
             assert_current(None);
         });
+        // A free that met the next capture would be refused and tried again, but the simulator reports the refusal.
+        settle();
     }
     with_context!(gpu, { must!(cuStreamDestroy_v2(blocking)) })?;
     drop((gpu, own, other));
