@@ -1,12 +1,12 @@
 //! Times the contenders of a row in turn, round after round, and prints them.
 
-use std::ops::RangeInclusive;
 use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 
 /// A column gets as many rounds as fit in this time, within these bounds.
 const TIME: Duration = Duration::from_secs(3);
-const ROUNDS: RangeInclusive<usize> = 5..=201;
+pub const FEWEST_ROUNDS: usize = 5;
+const MOST_ROUNDS: usize = 201;
 
 /// What each thread of a contender calls once it is set up.
 pub struct Timer {
@@ -73,6 +73,17 @@ pub fn is_wanted(work: &str) -> bool {
 
 /// Prints one line of a Markdown table for each contender, unless the command line names other rows.
 pub fn row(work: &str, operations: u32, thread_counts: &[usize], contenders: &[Contender<'_>]) {
+    row_of_at_least(FEWEST_ROUNDS, work, operations, thread_counts, contenders);
+}
+
+/// Like [`row`], for work that is both slow and varying.
+pub fn row_of_at_least(
+    rounds: usize,
+    work: &str,
+    operations: u32,
+    thread_counts: &[usize],
+    contenders: &[Contender<'_>],
+) {
     if !is_wanted(work) {
         return;
     }
@@ -81,7 +92,7 @@ pub fn row(work: &str, operations: u32, thread_counts: &[usize], contenders: &[C
         let mut times = vec![Vec::new(); contenders.len()];
         let (start, mut random, mut order) =
             (Instant::now(), fastrand::Rng::with_seed(0), Vec::from_iter(0..contenders.len()));
-        while times[0].len() < *ROUNDS.start() || (times[0].len() < *ROUNDS.end() && start.elapsed() < TIME) {
+        while times[0].len() < rounds || (times[0].len() < MOST_ROUNDS && start.elapsed() < TIME) {
             // So that no contender always follows the same one.
             random.shuffle(&mut order);
             for &at in &order {

@@ -1,7 +1,7 @@
 //! Copies between ordinary host memory and a device, each with the allocation of its target.
 
 use crate::Libraries;
-use crate::measure::{Contender, Timer, is_wanted, row, time_of};
+use crate::measure::{Contender, FEWEST_ROUNDS, Timer, is_wanted, row, row_of_at_least, time_of};
 use crate::raw::{Raw, call};
 use cudarc::driver::CudaContext;
 use cuscope::{Context, DeviceBuffer, Stream};
@@ -60,7 +60,10 @@ pub fn run(libraries: &Libraries) {
             ];
             // Only in the shortest of these copies does it show that a library's code runs for the first time.
             let count = if direction == "to_vec" && bytes < MIB { 4 } else { 2 };
-            row(&format!("a process's first `{direction}`, {}", name_of(bytes)), 1, &[1], &contenders[..count]);
+            // These are mostly the driver's first allocation and copy, which vary by more than the contenders differ.
+            let rounds = if direction == "from_slice" && bytes < 512 * MIB { 31 } else { FEWEST_ROUNDS };
+            let work = format!("a process's first `{direction}`, {}", name_of(bytes));
+            row_of_at_least(rounds, &work, 1, &[1], &contenders[..count]);
         }
     }
 }
