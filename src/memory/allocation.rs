@@ -7,7 +7,7 @@ use super::temporaries::Lease;
 use crate::context::{Block, Context, DeviceBlock, Request};
 use crate::driver::ContextRef;
 use crate::driver::{Current, DevicePtr};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::order::{Access, Stamp, Usage};
 use crate::release::{self, AutoRelease, Blocking, LeakRecord, Progress, Release};
 use crate::stream::{Operand, Operation, Resource, Stream};
@@ -298,14 +298,7 @@ impl Release for Allocation {
             Some(DeviceBlock::Pooled(address)) => {
                 self.stream().submit_entered(current, Operation::Free, &[], |stream| {
                     // SAFETY: the memory is ours, and the stream is alive and behind every use of it.
-                    let free = || unsafe { current.free_async(address, stream.raw()) }.map(|()| Progress::Done);
-                    match free() {
-                        // Other code's capture answers so, and may have begun and ended around the call.
-                        Err(error) if error.is(Code::INVALID_VALUE) && stream.progress().is_shared() => {
-                            stream.refuse_capture().and_then(|()| free())
-                        }
-                        freed => freed,
-                    }
+                    unsafe { stream.free(address) }.map(|()| Progress::Done)
                 })
             }
         }

@@ -2,8 +2,8 @@
 
 use super::event::DriverEvent;
 use super::progress::StreamProgress;
-use crate::driver::{ContextRef, Current, RawStream};
-use crate::error::{Error, Result, hook};
+use crate::driver::{ContextRef, Current, DevicePtr, RawStream};
+use crate::error::{Code, Error, Result, hook};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Proof that a stream is alive, and that its context is current.
@@ -85,6 +85,24 @@ impl<'a> LiveStream<'a> {
             std::thread::yield_now();
         }
         synchronized
+    }
+
+    /// Queues a free of pool memory. A capture that other code has just begun makes it fail, and is not harmed.
+    ///
+    /// # Safety
+    /// The memory must be ours to free, and this stream must be behind every use of it.
+    #[inline]
+    pub unsafe fn free(self, address: DevicePtr) -> Result<()> {
+        // SAFETY: the caller's promise, and `self` proves that the stream is alive.
+        let try_once = || match unsafe { self.current.free_async(address, self.raw) } {
+            Err(_) if self.refuse_capture() == Err(Error::Capturing) => Err(Error::Capturing),
+            answer => answer,
+        };
+        match try_once() {
+            // This is a capture's answer, and one may have begun and ended around the call.
+            Err(error) if error.is(Code::INVALID_VALUE) && self.progress.is_shared() => try_once(),
+            answer => answer,
+        }
     }
 
     /// Records an event of this stream's context.

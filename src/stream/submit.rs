@@ -8,7 +8,7 @@
 use super::capture::Capture;
 use super::{Operand, Stream};
 use crate::driver::Current;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::order::{ALL_FAILURES, Length, LiveStream, Marking, Turn, can_fail, is_capturing, queue_in_order};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -194,10 +194,6 @@ impl Stream {
         match queued {
             // Then the fill was captured, and the memory still has its old bytes.
             Ok(_) if operation == Operation::FirstWrite => live.refuse_capture().and(queued),
-            // Then that is why the call failed, and the capture is not harmed.
-            Err(_) if operation == Operation::Free && live.refuse_capture() == Err(Error::Capturing) => {
-                Err(Error::Capturing)
-            }
             _ => queued,
         }
     }
