@@ -149,6 +149,10 @@ impl Uses {
         self.few.iter().chain(many.into_iter().flat_map(|many| many.readers.values()))
     }
 
+    fn iter_mut(&mut self) -> impl Iterator<Item = &mut Use> {
+        self.few.iter_mut().chain(self.many.iter_mut().flat_map(|many| many.readers.values_mut()))
+    }
+
     #[inline]
     pub fn find(&mut self, key: StreamKey) -> Option<&mut Use> {
         let among_few = self.few.iter_mut().find(|found| found.key() == key);
@@ -264,8 +268,7 @@ impl Uses {
 
     /// Ends the uses that other code had no time limit for, with the work that is queued so far.
     pub fn end_foreign_work(&mut self) {
-        let readers = self.many.iter_mut().flat_map(|many| many.readers.values_mut());
-        for found in self.few.iter_mut().chain(readers).filter(|found| found.last == Stamp::END_OF_STREAM) {
+        for found in self.iter_mut().filter(|found| found.last == Stamp::END_OF_STREAM) {
             found.last = found.timeline.progress.work_so_far();
             found.last_write = found.last_write.min(found.last);
         }
@@ -273,8 +276,7 @@ impl Uses {
 
     /// Makes every stream look at the writes again before its next read.
     fn note_unseen_write(&mut self) {
-        let readers = self.many.iter_mut().flat_map(|many| many.readers.values_mut());
-        self.few.iter_mut().chain(readers).for_each(|other| other.follows_all_writes = false);
+        self.iter_mut().for_each(|other| other.follows_all_writes = false);
     }
 
     /// Notes an access again, with a later stamp than its claim's.
