@@ -29,8 +29,9 @@ const WAIT_FOR_DROPPED_GRAPHS: Duration = Duration::from_secs(1);
 ///
 /// NCCL's own threads can ruin another library's graph capture in global mode, so have that capture in thread-local mode.
 pub struct Communicator {
-    pub(super) resource: Arc<AutoRelease<RankResource>>,
+    /// It is dropped first. The release must know of a panic, or it would destroy a rank that has to be aborted.
     users_handle: UsersHandle,
+    pub(super) resource: Arc<AutoRelease<RankResource>>,
 }
 
 /// Tells streams that the user still has the communicator, and the other ranks if its thread has panicked.
@@ -120,7 +121,7 @@ impl Communicator {
                 is_closing: false,
             };
             let resource = Arc::new(AutoRelease::new(resource, LeakRecord::before::<RankResource>(context.id())));
-            all.push(Self { resource, users_handle: UsersHandle { _alive: alive, rank: rank.clone() } });
+            all.push(Self { users_handle: UsersHandle { _alive: alive, rank: rank.clone() }, resource });
             let started = init(&rank, context, id);
             // After a failure too, since it is the watcher that aborts.
             let watched = watch::start(&rank, context).and(exit::stay_ahead_while_joining(rank.clone()));

@@ -137,17 +137,36 @@ fn a_call_that_nccl_refuses_fails_the_communicator_and_spoils_its_target() -> Re
     Ok(())
 }
 
+/// Starts a thread that owns the rank, and panics.
+fn panic_with(communicator: Communicator) -> std::thread::JoinHandle<()> {
+    std::thread::spawn(move || {
+        let _dropped = communicator;
+        std::panic::resume_unwind(Box::new(()));
+    })
+}
+
 #[cuscope::test(devices = 2)]
 fn a_panic_on_one_ranks_thread_ends_the_others_wait() -> Result<()> {
     let gpus = [Context::primary(0)?, Context::primary(1)?];
     let [panicking, waiting] = Communicator::all(&gpus)?.try_into().unwrap();
-    let thread = std::thread::spawn(move || {
-        let _dropped = panicking;
-        std::panic::resume_unwind(Box::new(()));
-    });
+    let thread = panic_with(panicking);
     let mut values = DeviceBuffer::from_slice_in(&[1], &gpus[1])?;
     let summed = waiting.all_reduce(&mut values, Reduce::Sum, &gpus[1].default_stream()?);
     refused(summed.and_then(|()| values.to_vec()), &["rank 0 of 2", "panicked"]);
     assert!(thread.join().is_err());
+    Ok(())
+}
+
+/// The release runs in the background, and races with the rest of the drop. It must find the failure already there.
+#[cuscope::test(simulator, devices = 2)]
+fn the_rank_of_a_thread_that_panics_is_aborted_and_never_destroyed() -> Result<()> {
+    let gpus = [Context::primary(0)?, Context::primary(1)?];
+    sim::fail_next("ncclCommDestroy", 2);
+    for _ in 0..300 {
+        let [panicking, _peer] = Communicator::all(&gpus)?.try_into().unwrap();
+        assert!(panic_with(panicking).join().is_err());
+    }
+    settle();
+    assert_eq!(sim::cancel_failures(), 1, "ncclCommDestroy was called");
     Ok(())
 }
