@@ -110,6 +110,8 @@ impl Stream {
         let queued = self.enter_and_submit(operation, operands, queue);
         match failures.since(failures_before) {
             None => queued,
+            // It writes no data, and an error would lose the memory.
+            Some(_) if operation == Operation::Allocate => queued,
             // It has waited, and the marks say whether that was for spoiled work.
             Some(_) if operation == Operation::BlockingCopy => {
                 failures.settled()?;
