@@ -125,7 +125,7 @@ impl Communicator {
             let started = init(&rank, context, id);
             // After a failure too, since it is the watcher that aborts.
             let watched = watch::start(&rank, context).and(exit::stay_ahead_while_joining(rank.clone()));
-            started.and(watched).inspect_err(|error| _ = rank.fail(&error.to_string()))?;
+            started.and(watched).inspect_err(|error| fail_to_join(&rank, error))?;
         }
         let joined = all.iter().try_for_each(|communicator| communicator.wait_for_peers(since));
         exit::get_ahead_of_nccl();
@@ -139,7 +139,7 @@ impl Communicator {
             Handle::Open(comm) => unsafe { rank.wait_until_ready(comm, since, "not all ranks have joined") },
             _ => rank.check(),
         });
-        waited.inspect_err(|error| _ = rank.fail(&error.to_string()))?;
+        waited.inspect_err(|error| fail_to_join(rank, error))?;
         rank.has_joined.store(true, SeqCst);
         Ok(())
     }
@@ -181,7 +181,9 @@ impl Communicator {
         if Arc::strong_count(&self.resource) > 1 && refuse_in_capture().and_then(|()| wait_for_collectives()).is_ok() {
             let _ = finish_releases(WAIT_FOR_DROPPED_GRAPHS);
         }
-        let Some(mut resource) = Arc::into_inner(self.resource) else { return rank.check() };
+        let Some(mut resource) = Arc::into_inner(self.resource) else {
+            return rank.check().inspect_err(|_| failure::wait_until_marked([&*rank]));
+        };
         resource.is_closing = true;
         resource.close().and(rank.check())
     }
@@ -200,6 +202,11 @@ fn check_primary(context: &Context) -> Result<()> {
         true => Ok(()),
         false => Err(Error::invalid("NCCL works only in a primary context: get it with `Context::primary`")),
     }
+}
+
+fn fail_to_join(rank: &Rank, error: &Error) {
+    rank.fail(&error.to_string());
+    failure::wait_until_marked([rank]);
 }
 
 /// Begins to join. NCCL gives the handle at once, and may give one with an error too.

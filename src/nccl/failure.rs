@@ -22,6 +22,8 @@ use std::time::{Duration, Instant};
 
 /// The time between marking a rank that has unfinished collectives, and aborting it.
 pub(super) const ABORT_DELAY: Duration = Duration::from_secs(1);
+/// Marking takes one pause of the watcher's. But the watcher may not have started, and it ends at a reset.
+const LONGEST_MARKING: Duration = Duration::from_secs(1);
 
 /// The ranks of this process. It is held while a failure is counted.
 static RANKS: Lock<Vec<Weak<Rank>>> = Lock::new(Vec::new());
@@ -69,6 +71,20 @@ pub(super) fn mark_all(first: &Rank, current: Current<'_>) -> Result<Instant> {
         }
         Ok(*first.abort_at.get().expect("it has failed, so it has been marked"))
     })?
+}
+
+/// Waits until the watchers have marked those of these ranks that have failed. A call does this before it gives the error,
+/// or the marks could spoil the work with which the user recovers.
+#[cold]
+pub(super) fn wait_until_marked<'a>(ranks: impl IntoIterator<Item = &'a Rank>) {
+    let since = Instant::now();
+    for rank in ranks.into_iter().filter(|rank| rank.check().is_err()) {
+        // Under the lock, the ranks that failed with it have been marked too.
+        let is_unmarked = || RANKS.lock().is_ok_and(|_known| rank.abort_at.get().is_none());
+        while is_unmarked() && !is_ending() && since.elapsed() < LONGEST_MARKING {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
 }
 
 fn waits_for_another(context: &Context) -> bool {

@@ -48,6 +48,11 @@ impl fmt::Debug for Group<'_> {
 type Member<'a> = (&'a Communicator, &'a Stream);
 
 pub(super) fn launch(calls: &[Call<'_>]) -> Result<()> {
+    check_and_queue(calls)
+        .inspect_err(|_| failure::wait_until_marked(calls.iter().map(|call| call.communicator.shared())))
+}
+
+fn check_and_queue(calls: &[Call<'_>]) -> Result<()> {
     let mut members = SmallVec::<[Member<'_>; 8]>::new();
     for call in calls {
         match members.iter().find(|(communicator, _)| ptr::eq(*communicator, call.communicator)) {

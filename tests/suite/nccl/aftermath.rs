@@ -167,3 +167,33 @@ fn an_allocation_that_meets_a_failure_loses_no_memory() -> Result<()> {
     }
     Ok(())
 }
+
+/// Work fails if a failure is marked while it is being queued. So this takes its time, and a late mark would hit it.
+fn assert_new_work_succeeds(gpu: &Context) -> Result<()> {
+    let stream = Stream::new_in(gpu)?;
+    let mut values = DeviceBuffer::from_slice_in(&[5u32], &stream)?;
+    stream.foreign_work(|work| work.writes(&mut values).inspect(|_| std::thread::sleep(SHORT)))?;
+    values.to_vec().map(|values| assert_eq!(values, [5]))
+}
+
+#[cuscope::test]
+fn work_after_a_failed_join_succeeds() -> Result<()> {
+    stay_on_loopback();
+    let gpu = Context::primary(0)?;
+    assert_failed(Communicator::join(&gpu, Id::new(&gpu)?, 0, 2, SHORT));
+    assert_new_work_succeeds(&gpu)
+}
+
+#[cuscope::test(simulator, devices = 2)]
+fn work_after_a_failed_call_succeeds_on_every_rank() -> Result<()> {
+    for number in [0, 1] {
+        let mut ranks = Vec::from(pair([0, 1])?);
+        sim::fail_next("ncclAllReduce", 2);
+        for (communicator, stream, values) in &mut ranks {
+            assert_failed(communicator.all_reduce(values, Reduce::Sum, stream));
+        }
+        drop(ranks);
+        assert_new_work_succeeds(&Context::primary(number)?)?;
+    }
+    Ok(())
+}
