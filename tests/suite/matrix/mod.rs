@@ -169,6 +169,7 @@ macro_rules! kinds {
                     during_graph_captures(stderr = silent);
                     in_a_host_callback(allow_leaks, stderr = silent);
                     after_a_kernel_fault(allow_leaks, stderr = one_line_for_each_faulted_context);
+                    while_ranks_fail(simulator, stderr = silent);
                     with_each_driver_call_failing_in_turn(simulator, allow_leaks, stderr = silent);
                 }
             }

@@ -4,6 +4,7 @@ use super::{Make, Specimen};
 use crate::support::cu::must;
 use crate::support::kernels::Kernels;
 use crate::support::*;
+use cuscope::nccl::Communicator;
 use cuscope::{Context, DeviceBuffer, Error, Result, Stream, sim, with_context};
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -327,6 +328,32 @@ pub fn after_a_kernel_fault(make: Make) -> Result<()> {
     assert_current(None);
     drop((kernels, stream));
     settle();
+    Ok(())
+}
+
+/// A rank's failure may fail any operation of its context that is under way. None of them may lose a resource for that.
+pub fn while_ranks_fail(make: Make) -> Result<()> {
+    let fail_a_rank = || -> Result<()> {
+        let stream = Stream::new_in(&Context::primary(0)?)?;
+        let communicator = Communicator::all(std::slice::from_ref(stream.context()))?.remove(0);
+        let mut values = DeviceBuffer::from_slice_in(&[1u32], &stream)?;
+        sim::fail_next("ncclBroadcast", 2);
+        communicator.broadcast(&mut values, 0, &stream)
+    };
+    let life = || (make(&Stream::new_in(&Context::primary(0)?)?)?.exercise)();
+    let is_over = AtomicBool::new(false);
+    let keep_living = || {
+        while !is_over.load(SeqCst) {
+            let outcome = life();
+            assert!(matches!(outcome, Ok(()) | Err(Error::Communication { .. })), "{outcome:?}");
+        }
+    };
+    std::thread::scope(|scope| {
+        let _end_the_threads = scopeguard::guard((), |()| is_over.store(true, SeqCst));
+        (0..4).for_each(|_| _ = scope.spawn(keep_living));
+        (0..5).for_each(|_| assert!(matches!(fail_a_rank(), Err(Error::Communication { .. }))));
+    });
+    assert_all_released();
     Ok(())
 }
 

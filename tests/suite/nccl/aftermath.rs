@@ -1,7 +1,6 @@
 //! What a failed collective leaves behind: for other communicators, for `close`, and for later work.
 
 use super::*;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 const SHORT: Duration = Duration::from_millis(300);
 
@@ -139,32 +138,6 @@ fn a_call_that_fails_in_a_capture_returns_after_the_abort() -> Result<()> {
     assert_failed(stream.capture(|| {
         communicator.all_reduce(&mut values, Reduce::Sum, &stream).inspect_err(|_| assert_eq!(live("communicator"), 0))
     }));
-    Ok(())
-}
-
-/// The harness finds the leak, if a failure comes just after the driver has given the memory.
-#[cuscope::test(simulator)]
-fn an_allocation_that_meets_a_failure_loses_no_memory() -> Result<()> {
-    let gpu = Context::primary(0)?;
-    for _ in 0..10 {
-        let (communicator, stream) = (Communicator::all(std::slice::from_ref(&gpu))?.remove(0), Stream::new_in(&gpu)?);
-        let (mut values, is_over) = (DeviceBuffer::from_slice_in(&[1], &stream)?, AtomicBool::new(false));
-        let keep_allocating = || {
-            while !is_over.load(SeqCst) {
-                let made = DeviceBuffer::<u32>::zeroed_in(1, &gpu);
-                assert!(matches!(made, Ok(_) | Err(Error::Communication { .. })), "{made:?}");
-            }
-        };
-        sim::fail_next("ncclAllReduce", 2);
-        let (summed, closed) = std::thread::scope(|scope| {
-            (0..4).for_each(|_| _ = scope.spawn(keep_allocating));
-            let results = (communicator.all_reduce(&mut values, Reduce::Sum, &stream), communicator.close());
-            is_over.store(true, SeqCst);
-            results
-        });
-        assert_failed(summed);
-        assert_failed(closed);
-    }
     Ok(())
 }
 
