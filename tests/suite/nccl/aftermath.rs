@@ -170,3 +170,23 @@ fn work_after_a_failed_call_succeeds_on_every_rank() -> Result<()> {
     }
     Ok(())
 }
+
+/// The first rank has begun to join by then, and is left for its watcher to abort.
+#[cuscope::test(simulator, devices = 2)]
+fn work_after_the_second_rank_cannot_start_succeeds() -> Result<()> {
+    let (gpu, lost) = (Context::primary(1)?, Context::primary(0)?);
+    foreign::reset_primary();
+    assert_eq!(Communicator::all(&[gpu.clone(), lost]).err(), Some(Error::ContextLost));
+    assert_new_work_succeeds(&gpu)
+}
+
+/// Graphs keep both ranks, so `close` has no release to wait for.
+#[cuscope::test(simulator, devices = 2)]
+fn work_after_a_failed_close_succeeds() -> Result<()> {
+    let [(first, stream, mut summed), (second, far_stream, mut far)] = pair([0, 1])?;
+    let _graph = stream.capture(|| first.all_reduce(&mut summed, Reduce::Sum, &stream))?;
+    let _far_graph = far_stream.capture(|| second.all_reduce(&mut far, Reduce::Sum, &far_stream))?;
+    assert!(panic_with(second).join().is_err());
+    assert_failed(first.close());
+    assert_new_work_succeeds(stream.context())
+}

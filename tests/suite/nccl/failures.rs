@@ -137,14 +137,6 @@ fn a_call_that_nccl_refuses_fails_the_communicator_and_spoils_its_target() -> Re
     Ok(())
 }
 
-/// Starts a thread that owns the rank, and panics.
-fn panic_with(communicator: Communicator) -> std::thread::JoinHandle<()> {
-    std::thread::spawn(move || {
-        let _dropped = communicator;
-        std::panic::resume_unwind(Box::new(()));
-    })
-}
-
 #[cuscope::test(devices = 2)]
 fn a_panic_on_one_ranks_thread_ends_the_others_wait() -> Result<()> {
     let gpus = [Context::primary(0)?, Context::primary(1)?];

@@ -23,6 +23,14 @@ fn connected(rank: &Rank) -> Result<Communicator> {
     Ok(communicator)
 }
 
+/// Starts a thread that owns the rank, and panics.
+fn panic_with(communicator: Communicator) -> std::thread::JoinHandle<()> {
+    std::thread::spawn(move || {
+        let _dropped = communicator;
+        std::panic::resume_unwind(Box::new(()));
+    })
+}
+
 #[track_caller]
 fn assert_failed<T: std::fmt::Debug>(result: Result<T>) {
     assert!(matches!(result, Err(Error::Communication { .. })), "{result:?}");
