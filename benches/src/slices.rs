@@ -60,8 +60,8 @@ pub fn run(libraries: &Libraries) {
             ];
             // Only in the shortest of these copies does it show that a library's code runs for the first time.
             let count = if direction == "to_vec" && bytes < MIB { 4 } else { 2 };
-            // These are mostly the driver's first allocation and copy, which vary by more than the contenders differ.
-            let rounds = if direction == "from_slice" && bytes < 512 * MIB { 31 } else { FEWEST_ROUNDS };
+            // These are the driver's own copy, which varies between processes by more than the contenders differ.
+            let rounds = if bytes < 512 * MIB { 31 } else { FEWEST_ROUNDS };
             let work = format!("a process's first `{direction}`, {}", name_of(bytes));
             row_of_at_least(rounds, &work, 1, &[1], &contenders[..count]);
         }
