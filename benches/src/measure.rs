@@ -3,10 +3,39 @@
 use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 
-/// A column gets as many rounds as fit in this time, within these bounds.
+/// A column gets as many rounds as fit in this time, up to this many.
 const TIME: Duration = Duration::from_secs(3);
-pub const FEWEST_ROUNDS: usize = 5;
 const MOST_ROUNDS: usize = 201;
+
+/// How a row's rounds become one figure.
+#[derive(Clone, Copy)]
+pub enum Method {
+    /// The median of 5 rounds or more.
+    Median,
+    /// The lower quartile of 31 rounds or more. It is for work of which about half the rounds are slow, whoever does it.
+    /// The median of those falls among the fast or among the slow by chance, however many there are.
+    LowerQuartile,
+}
+
+impl Method {
+    fn fewest_rounds(self) -> usize {
+        match self {
+            Self::Median => 5,
+            Self::LowerQuartile => 31,
+        }
+    }
+
+    /// The figure, and half the distance between the quartiles as a share of it.
+    fn summary(self, mut times: Vec<f64>) -> String {
+        times.sort_by(f64::total_cmp);
+        let [low, median, high] = [1, 2, 3].map(|quarter| times[(times.len() - 1) * quarter / 4]);
+        let figure = match self {
+            Self::Median => median,
+            Self::LowerQuartile => low,
+        };
+        format!("{figure:.*} ±{:.0}%", usize::from(figure < 1000.0), 50.0 * (high - low) / figure)
+    }
+}
 
 /// What each thread of a contender calls once it is set up.
 pub struct Timer {
@@ -59,13 +88,6 @@ fn once(contender: &Contender<'_>, threads: usize, operations: u32) -> f64 {
     timer.nanoseconds.into_inner().unwrap().iter().sum::<f64>() / threads as f64
 }
 
-/// The median, and half the distance between the quartiles as a share of it.
-fn summary(mut times: Vec<f64>) -> String {
-    times.sort_by(f64::total_cmp);
-    let [low, median, high] = [1, 2, 3].map(|quarter| times[(times.len() - 1) * quarter / 4]);
-    format!("{median:.*} ±{:.0}%", usize::from(median < 1000.0), 50.0 * (high - low) / median)
-}
-
 /// Whether the command line names this row, or none.
 pub fn is_wanted(work: &str) -> bool {
     std::env::args().len() == 1 || std::env::args().skip(1).any(|wanted| work.contains(&wanted))
@@ -73,17 +95,11 @@ pub fn is_wanted(work: &str) -> bool {
 
 /// Prints one line of a Markdown table for each contender, unless the command line names other rows.
 pub fn row(work: &str, operations: u32, thread_counts: &[usize], contenders: &[Contender<'_>]) {
-    row_of_at_least(FEWEST_ROUNDS, work, operations, thread_counts, contenders);
+    row_by(Method::Median, work, operations, thread_counts, contenders);
 }
 
-/// Like [`row`], for work that is both slow and varying.
-pub fn row_of_at_least(
-    rounds: usize,
-    work: &str,
-    operations: u32,
-    thread_counts: &[usize],
-    contenders: &[Contender<'_>],
-) {
+/// Like [`row`], by the given method.
+pub fn row_by(method: Method, work: &str, operations: u32, thread_counts: &[usize], contenders: &[Contender<'_>]) {
     if !is_wanted(work) {
         return;
     }
@@ -92,14 +108,14 @@ pub fn row_of_at_least(
         let mut times = vec![Vec::new(); contenders.len()];
         let (start, mut random, mut order) =
             (Instant::now(), fastrand::Rng::with_seed(0), Vec::from_iter(0..contenders.len()));
-        while times[0].len() < rounds || (times[0].len() < MOST_ROUNDS && start.elapsed() < TIME) {
+        while times[0].len() < method.fewest_rounds() || (times[0].len() < MOST_ROUNDS && start.elapsed() < TIME) {
             // So that no contender always follows the same one.
             random.shuffle(&mut order);
             for &at in &order {
                 times[at].push(once(&contenders[at], threads, operations));
             }
         }
-        cells.iter_mut().zip(times).for_each(|(cells, times)| cells[column] = summary(times));
+        cells.iter_mut().zip(times).for_each(|(cells, times)| cells[column] = method.summary(times));
     }
     for (at, ((name, _), [one, eight])) in contenders.iter().zip(cells).enumerate() {
         println!("| {} | {name} | {one} | {eight} |", if at == 0 { work } else { "" });

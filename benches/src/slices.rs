@@ -1,7 +1,7 @@
 //! Copies between ordinary host memory and a device, each with the allocation of its target.
 
 use crate::Libraries;
-use crate::measure::{Contender, FEWEST_ROUNDS, Timer, is_wanted, row, row_of_at_least, time_of};
+use crate::measure::{Contender, Method, Timer, is_wanted, row, row_by, time_of};
 use crate::raw::{Raw, call};
 use cudarc::driver::CudaContext;
 use cuscope::{Context, DeviceBuffer, Stream};
@@ -60,10 +60,10 @@ pub fn run(libraries: &Libraries) {
             ];
             // Only in the shortest of these copies does it show that a library's code runs for the first time.
             let count = if direction == "to_vec" && bytes < MIB { 4 } else { 2 };
-            // These are the driver's own copy, which varies between processes by more than the contenders differ.
-            let rounds = if bytes < 512 * MIB { 31 } else { FEWEST_ROUNDS };
+            // These are the driver's own copy, which is a third slower in about half of all processes.
+            let method = if bytes < 512 * MIB { Method::LowerQuartile } else { Method::Median };
             let work = format!("a process's first `{direction}`, {}", name_of(bytes));
-            row_of_at_least(rounds, &work, 1, &[1], &contenders[..count]);
+            row_by(method, &work, 1, &[1], &contenders[..count]);
         }
     }
 }
