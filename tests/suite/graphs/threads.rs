@@ -91,22 +91,24 @@ fn replays_do_not_race_with_other_threads_uses() -> Result<()> {
     let (rig, other) = (Rig::new()?, other_context()?);
     let mut values = DeviceBuffer::zeroed_in(large() / 16, &rig.gpu)?;
     let (graphs, values) = ([rig.counting(&mut values)?, rig.counting(&mut values)?], values);
-    let repeat = |work: &dyn Fn(&Stream) -> Result<Vec<u32>>| {
-        let stream = Stream::new_in(&rig.gpu).unwrap();
+    // compute-sanitizer does not count a wait of the host's for streams that are made after it, so all are made now.
+    let streams = [(); 4].map(|()| Stream::new_in(&rig.gpu).unwrap());
+    let in_other_context = other.default_stream()?;
+    let repeat = |work: &dyn Fn() -> Result<Vec<u32>>| {
         for _ in 0..ROUNDS {
-            let seen = work(&stream).unwrap();
+            let seen = work().unwrap();
             assert!(seen.iter().all(|value| *value == seen[0]), "it saw half a replay");
         }
     };
     std::thread::scope(|scope| {
-        for graph in [&graphs[0], &graphs[0], &graphs[1]] {
+        for (graph, stream) in [&graphs[0], &graphs[0], &graphs[1]].into_iter().zip(&streams) {
             scope.spawn(move || {
-                repeat(&|stream| graph.launch(stream).and_then(|()| stream.synchronize()).map(|()| Vec::new()))
+                repeat(&|| graph.launch(stream).and_then(|()| stream.synchronize()).map(|()| Vec::new()))
             });
         }
-        scope.spawn(|| repeat(&|_| values.to_vec()));
-        scope.spawn(|| repeat(&|stream| values.try_clone_in(stream)?.to_vec()));
-        scope.spawn(|| repeat(&|_| values.try_clone_in(&other)?.to_vec()));
+        scope.spawn(|| repeat(&|| values.to_vec()));
+        scope.spawn(|| repeat(&|| values.try_clone_in(&streams[3])?.to_vec()));
+        scope.spawn(|| repeat(&|| values.try_clone_in(&in_other_context)?.to_vec()));
     });
     assert_eq!(values.slice(..1)?.to_vec()?, [3 * ROUNDS]);
     Ok(())
