@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::order::{SpareUse, Usage};
 use crate::release::{self, Blocking};
 use crate::stream::{Operation, Stream};
-use crate::sync::{Lock, MutexGuard};
+use crate::sync::{BriefLock, SpinMutexGuard};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -34,7 +34,7 @@ pub(super) struct FreeList {
 #[allow(missing_debug_implementations, reason = "only the sealed trait of `Place` names it")]
 pub struct Shard {
     pub(super) stream: Stream,
-    idle: Lock<Idle>,
+    idle: BriefLock<Idle>,
     list: Weak<FreeList>,
     index: usize,
 }
@@ -54,7 +54,7 @@ pub(super) struct IdleBlock {
     pub spare: Option<SpareUse>,
 }
 
-type AllShards<'a> = SmallVec<[MutexGuard<'a, Idle>; SHARDS]>;
+type AllShards<'a> = SmallVec<[SpinMutexGuard<'a, Idle>; SHARDS]>;
 
 fn idle_bytes_in(all: &AllShards<'_>) -> usize {
     all.iter().map(|idle| idle.bytes).sum()
@@ -161,8 +161,9 @@ impl Shard {
 impl FreeList {
     pub fn new(stream: &Stream, limit: usize) -> Arc<Self> {
         Arc::new_cyclic(|list| {
-            let shard =
-                |index| Arc::new(Shard { stream: stream.clone(), idle: Lock::default(), list: list.clone(), index });
+            let shard = |index| {
+                Arc::new(Shard { stream: stream.clone(), idle: BriefLock::default(), list: list.clone(), index })
+            };
             Self { shards: std::array::from_fn(shard), limit: limit.into() }
         })
     }
