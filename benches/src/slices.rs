@@ -41,7 +41,7 @@ fn time<T>(timer: &Timer, bytes: usize, mut copy: impl FnMut() -> T) {
 
 pub fn run(libraries: &Libraries) {
     // The largest comes first, so that the others find cuscope's pinned memory there. The first copies do not.
-    for bytes in [1024 * MIB, 128 * MIB, 32 * MIB, 16 * MIB, MIB, 64 << 10, 4 << 10] {
+    for bytes in [1024 * MIB, 128 * MIB, 64 * MIB, 32 * MIB, 16 * MIB, MIB, 64 << 10, 4 << 10] {
         repeated(libraries, bytes);
     }
     for bytes in [4 << 10, 32 * MIB, 512 * MIB] {

@@ -28,9 +28,7 @@ const LARGEST_CHUNK: usize = 2 * MIB;
 const MOST_THREADS: usize = 12;
 /// With fewer workers than this, the driver's own copy is as fast.
 const FEWEST_THREADS: usize = 3;
-/// From this size on, a copy gains more than starting the threads costs.
-const SMALLEST_COPY: usize = 32 * MIB;
-/// From this size on, it also gains more than pinning the memory costs.
+/// From this size on, a copy gains more than pinning the memory costs.
 const SMALLEST_FIRST_COPY: usize = 512 * MIB;
 /// The device copies up to so many chunks for each wait. Taking all that are ready would leave the workers with none.
 const LARGEST_BATCH: usize = 4;
@@ -45,8 +43,9 @@ static ONE_AT_A_TIME: Lock<()> = Lock::new(());
 /// With 0, every copy is the driver's own. More than 12 count as 12.
 ///
 /// By default there is one for each further CPU that the process may use, and none with fewer than four CPUs. The threads
-/// live for one copy, of 32 MiB or more. A context keeps 32 MiB of pinned memory for them, until
-/// [`Context::trim_memory`]. By default only a copy of 512 MiB sets that up. After this call, any of 32 MiB does.
+/// live for one copy: an upload of 64 MiB or more, or a download of 32 MiB or more. A context keeps 32 MiB of pinned
+/// memory for them, until [`Context::trim_memory`]. By default only a copy of 512 MiB sets that up. After this call,
+/// any such copy does.
 pub fn set_copy_threads(count: usize) {
     CHOSEN_THREADS.store(count.min(MOST_THREADS), Relaxed);
 }
@@ -60,6 +59,16 @@ fn default_threads() -> usize {
 pub(super) enum Direction {
     ToDevice,
     ToHost,
+}
+
+impl Direction {
+    /// From this size on, a copy gains more than starting the threads costs. The driver's own upload is the harder to beat.
+    fn smallest_copy(self) -> usize {
+        match self {
+            Self::ToDevice => 64 * MIB,
+            Self::ToHost => 32 * MIB,
+        }
+    }
 }
 
 /// One run of bytes that goes between the host and a device.
@@ -117,7 +126,8 @@ impl Staging {
     /// `None` if the driver's own copy is the better one, or if something that this needs cannot be had.
     #[inline]
     pub fn prepare(transfer: Transfer, context: &Context) -> Option<Self> {
-        if transfer.bytes < SMALLEST_COPY || is_capturing() { None } else { Self::prepare_large(transfer, context) }
+        let is_small = transfer.bytes < transfer.direction.smallest_copy();
+        if is_small || is_capturing() { None } else { Self::prepare_large(transfer, context) }
     }
 
     #[cold]

@@ -4,8 +4,8 @@ use crate::support::kernels::Kernels;
 use crate::support::*;
 use cuscope::{Context, DeviceBuffer, Error, PinnedBuffer, Result, Stream, set_copy_threads, sim};
 
-/// The smallest copy that is staged.
-const BYTES: usize = 32 << 20;
+/// The smallest copy that is staged in both directions.
+const BYTES: usize = 64 << 20;
 
 /// Bytes that repeat at no power of two, so that a chunk in the wrong place shows.
 fn noise(len: usize) -> Vec<u8> {
@@ -54,7 +54,10 @@ fn only_large_copies_of_ordinary_memory_are_staged_and_that_can_be_switched_off(
     let upload = |values: &[u8]| copy_calls(|| drop(DeviceBuffer::from_slice_in(values, &stream).unwrap()));
     assert_eq!(upload(&values), 1, "by default, so small a copy does not pay for the pinned memory");
     set_copy_threads(2);
-    assert_eq!([upload(&values), upload(&values[1..]), upload(pinned.as_slice()?)], [16, 1, 1]);
+    assert_eq!([upload(&values), upload(&values[1..]), upload(pinned.as_slice()?)], [32, 1, 1]);
+    let buffer = DeviceBuffer::<u8>::zeroed_in(BYTES / 2, &stream)?;
+    let download = |skip: usize| copy_calls(|| drop(buffer.slice(skip..).unwrap().to_vec().unwrap()));
+    assert_eq!([download(0), download(1)], [16, 1], "a download gains from half the size on");
     set_copy_threads(0);
     assert_eq!(upload(&values), 1);
     Ok(())
@@ -190,7 +193,7 @@ fn a_copy_stops_at_the_exit() -> Result<()> {
     run_late_at_exit(after_cuscopes_handler);
     set_copy_threads(3);
     let gpu = Context::primary(0)?;
-    let (kernels, buffer) = (Kernels::load(&gpu)?, DeviceBuffer::<u8>::zeroed_in(2 * BYTES, &gpu)?);
+    let (kernels, buffer) = (Kernels::load(&gpu)?, DeviceBuffer::<u8>::zeroed_in(BYTES, &gpu)?);
     *GATE.lock().unwrap() = Some(kernels.hold(buffer.stream())?);
     std::mem::forget(kernels);
     std::thread::spawn(move || drop(buffer.to_vec()));
