@@ -5,7 +5,7 @@ use crate::support::*;
 use cuscope::{Context, DeviceBuffer, Error, PinnedBuffer, Result, Stream, set_copy_threads, sim};
 
 /// The smallest copy that is staged in both directions.
-const BYTES: usize = 64 << 20;
+pub const BYTES: usize = 64 << 20;
 
 /// Bytes that repeat at no power of two, so that a chunk in the wrong place shows.
 fn noise(len: usize) -> Vec<u8> {

@@ -116,8 +116,8 @@ fn a_loan_is_spoiled_only_by_a_later_failure() -> Result<()> {
 
 #[cuscope::test(simulator, devices = 2)]
 fn an_upload_to_one_part_leaves_the_rest_spoiled() -> Result<()> {
-    // 64 MiB, the smallest upload that uses threads.
-    const PART: usize = 16 << 20;
+    // Large enough for the upload to use threads.
+    const PART: usize = crate::staging::BYTES / size_of::<u32>();
     cuscope::set_copy_threads(3);
     let [(communicator, stream, _), _late] = pair([0, 1])?;
     let (mut summed, values) = (DeviceBuffer::zeroed_in(PART + 1, &stream)?, vec![5u32; PART]);
